@@ -1,0 +1,100 @@
+# make              build/pcap and build/panalyze
+# make STATIC=1     the same, with every library but glibc linked in
+# make setup        install the packages that building and testing need (Debian, Ubuntu)
+# make demo         snapshot a small hung program and query it
+# make test         all tests that need only the distribution's packages
+# make test-compat  checks against gdb 18 from conda-forge
+# make lint         clang-format and clang-tidy
+# make bench        speed, beside gcore, drgn, eu-stack, gdb and lldb
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
+	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers -Wno-missing-braces \
+	$(if $(WERROR),-Werror)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
+LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
+
+LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -liberty
+ifdef STATIC
+LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lz -llzma -lbz2 -Wl,-Bdynamic -lm -ldl
+endif
+
+MAINS := capture/pcap.c analyze/panalyze.c
+SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \
+	analyze/*.c analyze/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
+GENERATED := $(addprefix $(BUILD)/generated/,syscalls_64.inc syscalls_32.inc queries.inc)
+ARCHIVE := $(BUILD)/objects/everything.a
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all setup demo lint format clean always
+
+all: $(BUILD)/pcap $(BUILD)/panalyze
+
+ifneq ($(MACHINE),x86_64)
+$(error pcap runs only on x86-64 so far, and this compiler targets $(MACHINE))
+endif
+
+$(BUILD)/pcap: $(BUILD)/objects/capture/pcap.o
+$(BUILD)/panalyze: $(BUILD)/objects/analyze/panalyze.o
+$(BUILD)/pcap $(BUILD)/panalyze: $(ARCHIVE) $(BUILD)/link-command
+	$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES)
+
+$(ARCHIVE): $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/objects/%.o: %.c $(BUILD)/compile-command | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo CC $<
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+# These change only when the command does, so that new flags rebuild what they affect.
+remember = @mkdir -p $(@D); echo '$1' | cmp -s - $@ || echo '$1' >$@
+$(BUILD)/compile-command: always
+	$(call remember,$(COMPILE))
+$(BUILD)/link-command: always
+	$(call remember,$(LINK) $(LIBRARIES))
+
+$(BUILD)/generated/syscalls_%.inc:
+	@mkdir -p $(@D)
+	@echo '#include <asm/unistd_$*.h>' | $(CC) -E -dM - | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
+
+$(BUILD)/generated/queries.inc: $(wildcard queries/*.sql) queries
+	@mkdir -p $(@D)
+	@for file in $(sort $(filter %.sql,$^)); do \
+		echo "{ \"$$(basename $$file .sql)\","; \
+		sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; \
+		echo '},'; \
+	done >$@
+
+setup:
+	scripts/install-packages build test
+
+demo: all $(BUILD)/targets/deadlock
+	@scripts/demo $(BUILD)
+
+C_FILES = $(shell find lib capture schema analyze tests -name '*.[ch]' -o -name '*.cc')
+
+format:
+	clang-format -i $(C_FILES)
+
+lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+	clang-format --dry-run --Werror $(C_FILES)
+
+tidy/%: $(GENERATED)
+	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) 2>&1 | \
+		{ ! grep -v '^[0-9]* warnings\? generated.$$'; }
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

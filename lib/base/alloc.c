@@ -1,0 +1,49 @@
+#include "lib/base/alloc.h"
+
+#include <err.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+	if (!memory)
+		errx(EXIT_FAILURE, "out of memory");
+	return memory;
+}
+
+void *must_alloc(size_t count, size_t size)
+{
+	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *must_resize(void *memory, size_t count, size_t size)
+{
+	return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+char *must_copy(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *must_vformat(const char *format, va_list arguments)
+{
+	char *text;
+
+	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *must_format(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = must_vformat(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+void free_pointee(void *pointer)
+{
+	free(*(void **)pointer);
+}

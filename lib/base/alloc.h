@@ -1,0 +1,35 @@
+/* Allocation that ends the program when memory runs out, and scope-bound cleanup. */
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_pointee)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define NEW(type) ((type *)must_alloc(1, sizeof(type)))
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+
+void *must_alloc(size_t count, size_t size); /* zeroed */
+void *must_resize(void *memory, size_t count, size_t size);
+char *must_copy(const char *text);
+char *must_format(const char *format, ...) PRINTF_LIKE(1);
+char *must_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+void free_pointee(void *pointer);
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+	return (value + unit - 1) / unit * unit;
+}
+
+static inline uint64_t round_down(uint64_t value, uint64_t unit)
+{
+	return value / unit * unit;
+}

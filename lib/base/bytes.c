@@ -1,0 +1,136 @@
+#include "lib/base/bytes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+bool bytes_equal(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+}
+
+char *bytes_to_hex(struct bytes bytes)
+{
+	char *hex = must_alloc(bytes.size + 1, 2);
+
+	for (size_t i = 0; i < bytes.size; i++)
+		snprintf(hex + 2 * i, 3, "%02x", bytes.data[i]);
+	return hex;
+}
+
+uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian)
+{
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < size; i++)
+		value = value << 8 | data[big_endian ? i : size - 1 - i];
+	return value;
+}
+
+struct bytes cursor_take(struct cursor *cursor, uint64_t size)
+{
+	struct bytes taken = { cursor->left.data, size };
+
+	if (size > cursor->left.size) {
+		cursor->overrun = true;
+		cursor->left.size = 0;
+		return (struct bytes){ 0 };
+	}
+	if (size)
+		cursor->left = (struct bytes){ taken.data + size, cursor->left.size - size };
+	return taken;
+}
+
+uint64_t cursor_number(struct cursor *cursor, size_t size)
+{
+	struct bytes taken = cursor_take(cursor, size);
+
+	return bytes_to_number(taken.data, taken.size, cursor->encoding.big_endian);
+}
+
+uint64_t cursor_word(struct cursor *cursor)
+{
+	return cursor_number(cursor, cursor->encoding.word_size);
+}
+
+const char *cursor_text(struct cursor *cursor)
+{
+	struct bytes left = cursor->left;
+	size_t length = left.size ? strnlen((const char *)left.data, left.size) : 0;
+
+	return (const char *)cursor_take(cursor, length + 1).data;
+}
+
+uint8_t *buffer_room(struct buffer *buffer, size_t size)
+{
+	if (!buffer->data || size > buffer->capacity - buffer->size) {
+		buffer->capacity = MAX(buffer->size + size, MAX(buffer->capacity * 2, 64));
+		buffer->data = must_resize(buffer->data, buffer->capacity, 1);
+	}
+	return buffer->data + buffer->size;
+}
+
+void buffer_add(struct buffer *buffer, const void *data, size_t size)
+{
+	if (!buffer->measuring) {
+		uint8_t *room = buffer_room(buffer, size);
+
+		if (data)
+			memcpy(room, data, size);
+		else
+			memset(room, 0, size);
+	}
+	buffer->size += size;
+}
+
+void buffer_set_number(struct buffer *buffer, size_t at, uint64_t value, size_t size)
+{
+	if (buffer->measuring)
+		return;
+	for (size_t i = 0; i < size; i++, value >>= 8)
+		buffer->data[at + (buffer->encoding.big_endian ? size - 1 - i : i)] =
+			(uint8_t)value;
+}
+
+void buffer_add_number(struct buffer *buffer, uint64_t value, size_t size)
+{
+	buffer_add(buffer, NULL, size);
+	buffer_set_number(buffer, buffer->size - size, value, size);
+}
+
+void buffer_add_word(struct buffer *buffer, uint64_t value)
+{
+	buffer_add_number(buffer, value, buffer->encoding.word_size);
+}
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = must_vformat(format, arguments);
+	va_end(arguments);
+	buffer_add_text(buffer, text);
+}
+
+void buffer_align(struct buffer *buffer, size_t unit)
+{
+	buffer_add(buffer, NULL, round_up(buffer->size, unit) - buffer->size);
+}
+
+char *buffer_text(struct buffer *buffer)
+{
+	*buffer_room(buffer, 1) = '\0';
+	return (char *)buffer->data;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+	free(buffer->data);
+	buffer->data = NULL;
+	buffer->size = buffer->capacity = 0;
+}

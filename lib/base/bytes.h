@@ -1,0 +1,52 @@
+/* Reading and writing binary data of either byte order without overruns. */
+#pragma once
+
+#include "lib/base/alloc.h"
+
+struct bytes {
+	const uint8_t *data;
+	size_t size;
+};
+
+struct encoding {
+	uint8_t word_size;
+	bool big_endian;
+};
+
+bool bytes_equal(struct bytes a, struct bytes b);
+char *bytes_to_hex(struct bytes bytes);
+uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian);
+
+/* A read past the end yields zeros and sets `overrun` for good, so one check serves many reads. */
+struct cursor {
+	struct bytes left;
+	struct encoding encoding;
+	bool overrun;
+};
+
+struct bytes cursor_take(struct cursor *cursor, uint64_t size);
+uint64_t cursor_number(struct cursor *cursor, size_t size);
+uint64_t cursor_word(struct cursor *cursor);
+const char *cursor_text(struct cursor *cursor); /* NUL-terminated; NULL on overrun */
+
+/* A zeroed buffer is empty. One that is `measuring` counts bytes and stores none. */
+struct buffer {
+	uint8_t *data;
+	size_t size, capacity;
+	struct encoding encoding;
+	bool measuring;
+};
+
+/* Makes room for `size` more bytes and returns where they go. The caller advances the size. */
+uint8_t *buffer_room(struct buffer *buffer, size_t size);
+void buffer_add(struct buffer *buffer, const void *data, size_t size); /* NULL adds zeros */
+void buffer_add_number(struct buffer *buffer, uint64_t value, size_t size);
+void buffer_add_word(struct buffer *buffer, uint64_t value);
+void buffer_set_number(struct buffer *buffer, size_t at, uint64_t value, size_t size);
+void buffer_add_text(struct buffer *buffer, const char *text);
+void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_align(struct buffer *buffer, size_t unit);
+char *buffer_text(struct buffer *buffer); /* the contents, with a NUL after them */
+void buffer_free(struct buffer *buffer);
+
+#define AUTO_BUFFER CLEANUP(buffer_free) struct buffer

@@ -1,0 +1,92 @@
+#include "lib/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void close_pointee(const int *fd)
+{
+	int cause = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	errno = cause;
+}
+
+bool file_read_rest(int fd, struct buffer *out)
+{
+	for (;;) {
+		uint8_t *room = buffer_room(out, 2 * KIB);
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, out->capacity - out->size));
+
+		if (got <= 0)
+			return got == 0;
+		out->size += (size_t)got;
+	}
+}
+
+char *file_read(int directory, const char *path, size_t *size)
+{
+	AUTO_CLOSE fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	struct buffer contents = { 0 };
+
+	if (fd < 0 || !file_read_rest(fd, &contents)) {
+		buffer_free(&contents);
+		return NULL;
+	}
+	if (size)
+		*size = contents.size;
+	return buffer_text(&contents);
+}
+
+bool file_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote = TEMP_FAILURE_RETRY(
+			pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done)));
+
+		if (wrote < 0)
+			return false;
+		done += (size_t)wrote;
+	}
+	return true;
+}
+
+int file_open_regular(const char *path, uint64_t *size)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = ESPIPE;
+		return -1;
+	}
+	*size = (uint64_t)status.st_size;
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+void file_raise_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+bool file_checksum(int fd, uint64_t *ret)
+{
+	uint8_t piece[64 * KIB];
+	uint32_t checksum = 0;
+	ssize_t got;
+
+	for (off_t at = 0; (got = pread(fd, piece, sizeof(piece), at)) > 0; at += got)
+		checksum = libdeflate_crc32(checksum, piece, (size_t)got);
+	*ret = checksum;
+	return got == 0;
+}

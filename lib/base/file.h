@@ -1,0 +1,23 @@
+/* Whole reads and writes. Failures set errno. */
+#pragma once
+
+#include "lib/base/bytes.h"
+
+#include <sys/types.h>
+
+#define AUTO_CLOSE CLEANUP(close_pointee) int
+
+void close_pointee(const int *fd);
+
+/* Appends all that is left in `fd`. */
+bool file_read_rest(int fd, struct buffer *out);
+/* The file at a path relative to `directory`, as text to free; or NULL. `size` may be NULL. */
+char *file_read(int directory, const char *path, size_t *size);
+bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
+/* Opens a regular file for reading. A device or pipe is never opened: that alone can act or block.
+ */
+int file_open_regular(const char *path, uint64_t *size);
+/* Each input and each module may hold a descriptor. */
+void file_raise_limit(void);
+/* The CRC-32 of the whole file. */
+bool file_checksum(int fd, uint64_t *ret);

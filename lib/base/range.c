@@ -1,0 +1,75 @@
+#include "lib/base/range.h"
+
+void range_list_add(range_list *list, struct range range)
+{
+	struct range *last = array_last(list);
+
+	if (range.start >= range.end)
+		return;
+	if (last && last->start <= range.start && range.start <= last->end)
+		last->end = MAX(last->end, range.end);
+	else
+		array_push(list, range);
+}
+
+int range_compare(const void *a, const void *b)
+{
+	const struct range *left = a, *right = b;
+
+	return COMPARE(left->start, right->start) ?: COMPARE(right->end, left->end);
+}
+
+static struct range *range_at(const void *items, size_t item_size, size_t index)
+{
+	return (struct range *)((const char *)items + index * item_size);
+}
+
+size_t range_count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (range_at(items, item_size, middle)->start <= address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+void *range_search(const void *items, size_t count, size_t item_size, uint64_t address)
+{
+	size_t before = range_count_up_to(items, count, item_size, address);
+	struct range *found = before ? range_at(items, item_size, before - 1) : NULL;
+
+	return found && address < found->end ? found : NULL;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	const struct range_entry *left = a, *right = b;
+
+	return range_compare(a, b) ?: COMPARE(right->value, left->value);
+}
+
+void range_index_finish(range_index *index)
+{
+	uint64_t reach = 0;
+
+	array_sort(index, compare_entries);
+	array_each(entry, index)
+		entry->reach = reach = MAX(reach, entry->range.end);
+}
+
+const struct range_entry *range_index_find(const range_index *index, uint64_t address)
+{
+	size_t before =
+		range_count_up_to(index->items, index->count, sizeof(*index->items), address);
+
+	while (before-- && index->items[before].reach > address)
+		if (address < index->items[before].range.end)
+			return &index->items[before];
+	return NULL;
+}

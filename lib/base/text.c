@@ -1,0 +1,103 @@
+#include "lib/base/text.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <limits.h>
+#include <locale.h>
+#include <string.h>
+#include <wchar.h>
+
+void text_init(void)
+{
+	setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static bool is_plain(uint8_t byte)
+{
+	return byte >= ' ' && byte < 0x7f;
+}
+
+/* These have no width, yet reorder the text that follows them. */
+static bool is_direction_override(wchar_t character)
+{
+	return (character >= 0x202a && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
+}
+
+size_t text_escape(struct buffer *out, struct bytes text, const char *keep)
+{
+	size_t columns = 0;
+
+	for (size_t at = 0, size; at < text.size; at += size) {
+		const uint8_t *next = text.data + at;
+
+		for (size = 0; at + size < text.size && is_plain(next[size]);)
+			size++;
+
+		int width = (int)size;
+
+		if (!size && *next && strchr(keep, *next)) {
+			size = 1;
+			width = 1;
+		} else if (!size) {
+			wchar_t wide = 0;
+
+			size = mbrtowc(&wide, (const char *)next, text.size - at,
+				       &(mbstate_t){ 0 });
+			width = wide && !is_direction_override(wide) ? wcwidth(wide) : -1;
+		}
+		if (width < 0) {
+			buffer_format(out, "\\x%02x", *next);
+			size = 1;
+			width = 4;
+		} else {
+			buffer_add(out, next, size);
+		}
+		columns += (size_t)width;
+	}
+	return columns;
+}
+
+void text_notice(const char *format, ...)
+{
+	AUTO_BUFFER escaped = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *message = must_vformat(format, arguments);
+	va_end(arguments);
+	text_escape(&escaped, text_bytes(message), "");
+	warnx("%s", buffer_text(&escaped));
+}
+
+struct bytes text_bytes(const char *text)
+{
+	return (struct bytes){ (const uint8_t *)text, text ? strlen(text) : 0 };
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return text && !strncmp(text, prefix, strlen(prefix));
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	return text && strlen(text) >= strlen(suffix) &&
+	       !strcmp(text + strlen(text) - strlen(suffix), suffix);
+}
+
+bool text_equal(const char *a, const char *b)
+{
+	return a == b || (a && b && !strcmp(a, b));
+}
+
+bool text_to_int(const char *text, int *ret)
+{
+	char *end;
+	long long value = strtoll(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || value > INT_MAX)
+		return false;
+	*ret = (int)value;
+	return true;
+}

@@ -1,0 +1,23 @@
+/* Text that came from a target is data: these keep it from acting on a terminal. */
+#pragma once
+
+#include "lib/base/bytes.h"
+
+/* Makes the C library decode UTF-8. Call it first in main. */
+void text_init(void);
+
+/*
+ * Appends `text`, with \xNN for each byte of a control character or of invalid UTF-8.
+ * The ASCII characters in `keep` pass unchanged. Returns the width in terminal columns.
+ */
+size_t text_escape(struct buffer *out, struct bytes text, const char *keep);
+
+/* Prints "program: message" on standard error, escaped. */
+void text_notice(const char *format, ...) PRINTF_LIKE(1);
+
+struct bytes text_bytes(const char *text);
+bool text_starts_with(const char *text, const char *prefix); /* false for NULL */
+bool text_ends_with(const char *text, const char *suffix);   /* false for NULL */
+bool text_equal(const char *a, const char *b);		     /* NULL equals only NULL */
+/* A whole, plain decimal number from 0 to INT_MAX. */
+bool text_to_int(const char *text, int *ret);

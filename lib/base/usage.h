@@ -1,0 +1,15 @@
+/* What both commands do alike at their start. */
+#pragma once
+
+#include "lib/base/alloc.h"
+
+#include <sys/types.h>
+
+#define EXIT_USAGE 2
+
+void program_init(void);
+_Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
+/* Points to --help, after getopt has said what is wrong. */
+_Noreturn void usage_hint(void);
+_Noreturn void print_version(void);
+pid_t usage_pid(const char *text);

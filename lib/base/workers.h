@@ -1,0 +1,10 @@
+#pragma once
+
+#include <stddef.h>
+
+/* Runs `work` on up to `most` threads, no more than there are CPUs, and waits for them all. */
+void workers_run(size_t most, void (*work)(void *context), void *context);
+
+/* Calls `work` once for each index below `count`, starting them in order. */
+void workers_for_each(size_t count, size_t most, void (*work)(void *context, size_t index),
+		      void *context);

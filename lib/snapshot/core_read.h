@@ -1,0 +1,7 @@
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/snapshot/snapshot.h"
+
+/* Opens an ELF core, ours or not. Damage that leaves something to read becomes a problem. */
+struct error *core_read(const char *path, struct snapshot **ret);

@@ -1,0 +1,22 @@
+/*
+ * Writes a snapshot as an ELF core in two steps, so that a stopped target waits only for the first.
+ * The file is no core until the second step ends.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/progress.h"
+#include "lib/snapshot/snapshot.h"
+
+struct core_writer {
+	int fd; /* an empty, seekable file */
+	struct progress *progress;
+	struct range front; /* kept for the program headers and notes */
+	struct range zeros; /* a hole that runs of zeros share */
+	uint64_t end;
+};
+
+/* Copies the host's memory. The snapshot then reads that from the file. */
+struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot);
+/* Adds the module files that the snapshot keeps, the notes and the headers. */
+struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot);

@@ -1,0 +1,10 @@
+/* The notes that Linux puts in a core file. */
+#pragma once
+
+#include "lib/snapshot/elf_format.h"
+#include "lib/snapshot/snapshot.h"
+
+void kernel_notes_write(struct buffer *out, const struct snapshot *snapshot);
+
+/* Adds what a note says. Its bytes must outlive the snapshot. False if it is malformed. */
+bool kernel_note_read(struct snapshot *snapshot, const struct elf_note *note);

@@ -1,0 +1,132 @@
+#include "lib/snapshot/snapshot.h"
+
+#include "lib/base/text.h"
+
+#include <string.h>
+
+struct snapshot *snapshot_create(void)
+{
+	struct snapshot *snapshot = NEW(struct snapshot);
+
+	snapshot->complete = true;
+	device_add_space(snapshot_add_device(snapshot, "cpu"));
+	return snapshot;
+}
+
+static void device_destroy(struct device *device)
+{
+	array_each(space, &device->spaces) {
+		array_free(&(*space)->memory);
+		array_free(&(*space)->mappings);
+		array_free(&(*space)->files);
+		array_free(&(*space)->modules);
+		free(*space);
+	}
+	array_each(thread, &device->threads) {
+		array_free(&thread->registers);
+		array_free(&thread->lanes);
+	}
+	array_free(&device->spaces);
+	array_free(&device->threads);
+	free(device);
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	array_each(device, &snapshot->devices)
+		device_destroy(*device);
+	array_each(source, &snapshot->sources)
+		(*source)->destroy(*source);
+	array_free(&snapshot->devices);
+	array_free(&snapshot->open_files);
+	array_free(&snapshot->environment);
+	array_free(&snapshot->problems);
+	array_free(&snapshot->sources);
+	arena_free(&snapshot->arena);
+	free(snapshot);
+}
+
+struct device *snapshot_add_device(struct snapshot *snapshot, const char *kind)
+{
+	struct device *device = NEW(struct device);
+
+	device->kind = kind;
+	return *array_add(&snapshot->devices, device);
+}
+
+struct space *device_add_space(struct device *device)
+{
+	return *array_add(&device->spaces, NEW(struct space));
+}
+
+struct thread *device_add_scalar_thread(struct device *device, struct space *space, uint64_t tid)
+{
+	struct thread *thread = array_add(&device->threads, .space = space, .tid = tid,
+					  .inner_tid = tid, .simd_width = 1);
+
+	array_add(&thread->lanes, .active = true);
+	return thread;
+}
+
+const struct source *snapshot_add_source(struct snapshot *snapshot, int fd)
+{
+	return *array_add(&snapshot->sources, source_from_fd(fd));
+}
+
+struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind,
+				     const char *advice, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *message = arena_adopt(&snapshot->arena, must_vformat(format, arguments));
+	va_end(arguments);
+	return array_add(&snapshot->problems, .kind = kind, .message = message, .advice = advice);
+}
+
+struct bytes thread_registers(const struct thread *thread, uint32_t type)
+{
+	array_each(set, &thread->registers)
+		if (set->type == type)
+			return set->bytes;
+	return (struct bytes){ 0 };
+}
+
+struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type)
+{
+	struct cursor cursor = { snapshot->auxv, snapshot_host(snapshot)->encoding };
+
+	while (cursor.left.size) {
+		uint64_t key = cursor_word(&cursor), value = cursor_word(&cursor);
+
+		if (key == type && !cursor.overrun)
+			return known(value);
+	}
+	return (struct maybe){ 0 };
+}
+
+const struct module_file *space_module_file(const struct space *space, const struct module *module)
+{
+	array_each(file, &space->files)
+		if (file->address == module->range.start)
+			return file;
+	return NULL;
+}
+
+bool mapping_has_file(const struct mapping *mapping)
+{
+	return mapping->path && mapping->path[0] != '[';
+}
+
+void mapping_set_path(struct mapping *mapping, struct arena *arena, const char *shown)
+{
+	size_t length = strlen(shown);
+
+	if (text_ends_with(shown, DELETED_SUFFIX)) {
+		mapping->flags |= MAPPING_DELETED;
+		length -= strlen(DELETED_SUFFIX);
+	}
+	mapping->path = length ? arena_copy(arena, shown, length) : NULL;
+}

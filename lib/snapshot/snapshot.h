@@ -1,0 +1,163 @@
+/*
+ * The model that readers fill and tables serve. A snapshot is a set of devices; a device has
+ * address spaces and threads; a thread has registers and lanes. Text and bytes belong to the
+ * snapshot's arena. Unknown text is NULL.
+ */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/base/bytes.h"
+#include "lib/snapshot/memory.h"
+
+/* A number that may be unknown. */
+struct maybe {
+	uint64_t value;
+	bool known;
+};
+
+static inline struct maybe known(uint64_t value)
+{
+	return (struct maybe){ value, true };
+}
+
+enum mapping_flag {
+	MAPPING_READ = 1 << 0,
+	MAPPING_WRITE = 1 << 1,
+	MAPPING_EXECUTE = 1 << 2,
+	MAPPING_SHARED = 1 << 3,
+	MAPPING_DELETED = 1 << 4,	/* no name leads to its file any more */
+	MAPPING_ACCESS_KNOWN = 1 << 5,	/* the first three are meaningful */
+	MAPPING_SHARING_KNOWN = 1 << 6, /* and so is the fourth */
+};
+
+struct mapping {
+	struct range range;
+	uint64_t file_offset;
+	uint64_t flags;
+	const char *path;    /* a file, or a name such as [stack] */
+	const char *omitted; /* why some of its bytes were left out */
+};
+
+/* What a snapshot keeps of a module's file. */
+struct module_file {
+	uint64_t address;      /* where the module starts */
+	struct maybe checksum; /* CRC-32 of a file that has no build id */
+	uint64_t offset, size; /* of a copy of the file in `source`; size 0 if there is none */
+	const struct source *source;
+};
+
+struct module {
+	struct range range;
+	const char *path;
+	bool deleted;
+	struct bytes build_id;
+};
+
+struct space {
+	extent_list memory;
+	ARRAY(struct mapping) mappings; /* sorted */
+	ARRAY(struct module_file) files;
+	ARRAY(struct module) modules; /* sorted; derived from the mappings and memory */
+};
+
+/* Registers as the kernel or driver lays them out; the architecture knows the layout. */
+struct register_set {
+	uint32_t type; /* an ELF note type: NT_PRSTATUS for the general registers */
+	struct bytes bytes;
+};
+
+struct lane {
+	uint32_t number;
+	bool active;
+	struct maybe group[3], item[3]; /* its place in a GPU's grid */
+	const char *fault;
+};
+
+#define SYSCALL_ARGUMENTS 6
+
+struct thread {
+	struct space *space;
+	uint64_t tid;
+	uint64_t inner_tid; /* in the thread's own pid namespace */
+	const char *name, *state, *wchan, *fault, *syscall_name;
+	struct maybe syscall, syscall_arguments[SYSCALL_ARGUMENTS];
+	struct maybe pc, sp; /* only for a thread whose registers could not be read */
+	struct maybe user_time, system_time; /* nanoseconds */
+	struct maybe last_cpu;
+	uint64_t pending_signals, blocked_signals;
+	ARRAY(struct register_set) registers;
+	uint32_t simd_width;
+	ARRAY(struct lane) lanes;
+};
+
+struct device {
+	const char *kind, *name;
+	struct maybe taken_at; /* nanoseconds since 1970 */
+	uint16_t machine;      /* as in an ELF header */
+	struct encoding encoding;
+	ARRAY(struct space *) spaces;
+	ARRAY(struct thread) threads;
+};
+
+struct open_file {
+	uint64_t fd;
+	const char *path;
+	struct maybe position, flags;
+};
+
+struct problem {
+	const char *kind, *message, *advice;
+	struct maybe tid;
+};
+
+struct snapshot {
+	const char *path, *producer, *host, *command, *executable, *reason, *method;
+	struct maybe pid, inner_pid, ppid, uid, gid, rank;
+	struct maybe signal, fault_address, exit_code;
+	struct maybe pause; /* nanoseconds */
+	uint64_t page_size;
+	bool complete;
+	struct bytes auxv;
+	ARRAY(struct device *) devices; /* the host comes first */
+	ARRAY(struct open_file) open_files;
+	ARRAY(const char *) environment;
+	ARRAY(struct problem) problems;
+	ARRAY(struct source *) sources;
+	struct arena arena;
+};
+
+/* A snapshot with a host device that has one empty address space. */
+struct snapshot *snapshot_create(void);
+void snapshot_destroy(struct snapshot *snapshot);
+
+struct device *snapshot_add_device(struct snapshot *snapshot, const char *kind);
+struct space *device_add_space(struct device *device);
+/* Adds a thread with one active lane. The pointer lasts until the next is added. */
+struct thread *device_add_scalar_thread(struct device *device, struct space *space, uint64_t tid);
+/* Takes over the descriptor. */
+const struct source *snapshot_add_source(struct snapshot *snapshot, int fd);
+/* `kind` and `advice` must outlive the snapshot. */
+struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind,
+				     const char *advice, const char *format, ...) PRINTF_LIKE(4);
+
+static inline struct device *snapshot_host(const struct snapshot *snapshot)
+{
+	return snapshot->devices.items[0];
+}
+
+static inline struct space *snapshot_host_space(const struct snapshot *snapshot)
+{
+	return snapshot_host(snapshot)->spaces.items[0];
+}
+
+/* Empty if the thread has no such set. */
+struct bytes thread_registers(const struct thread *thread, uint32_t type);
+struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type);
+
+const struct module_file *space_module_file(const struct space *space, const struct module *module);
+
+bool mapping_has_file(const struct mapping *mapping);
+/* Takes a path as the kernel shows it, where a deleted file has a suffix. */
+void mapping_set_path(struct mapping *mapping, struct arena *arena, const char *shown);
+
+#define DELETED_SUFFIX " (deleted)"
