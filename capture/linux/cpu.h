@@ -1,0 +1,45 @@
+/* What the capture needs to know about this machine's CPU. One file per architecture provides it.
+ */
+#pragma once
+
+#include "lib/snapshot/snapshot.h"
+
+#include <sys/user.h>
+
+/* The registers of a stopped thread, as a tracer of this machine's word size sees them. */
+struct cpu_state {
+	struct user_regs_struct registers;
+	bool compatibility_mode; /* running 32-bit code */
+};
+
+struct cpu_syscall {
+	long number; /* negative if the thread is in none */
+	long result;
+	uint64_t arguments[SYSCALL_ARGUMENTS];
+};
+
+/* The note types of the register sets that a core holds beside the general one; 0 ends them. */
+const uint32_t *cpu_register_sets(const struct cpu_state *state);
+void cpu_describe(bool compatibility_mode, struct device *host);
+
+bool cpu_read(pid_t tid, struct cpu_state *ret);
+bool cpu_write(pid_t tid, const struct cpu_state *state);
+
+uint64_t cpu_pc(const struct cpu_state *state);
+uint64_t cpu_sp(const struct cpu_state *state);
+uint64_t cpu_thread_pointer(const struct cpu_state *state);
+struct cpu_syscall cpu_syscall(const struct cpu_state *state);
+const char *cpu_syscall_name(long number, bool compatibility_mode);
+void cpu_set_pc(struct cpu_state *state, uint64_t pc);
+void cpu_set_syscall_result(struct cpu_state *state, long result);
+
+/* Bytes below the stack pointer that a function may use. */
+#define CPU_RED_ZONE 128
+
+/* Results that never reach a program: the kernel turns them into a restart, or into EINTR. */
+enum { RESTART_SYS = -512, RESTART_NOINTR = -513, RESTART_NOHAND = -514, RESTART_BLOCK = -516 };
+
+static inline bool is_restart_result(long result)
+{
+	return result == RESTART_BLOCK || (result >= RESTART_NOHAND && result <= RESTART_SYS);
+}

@@ -1,0 +1,89 @@
+#include "capture/linux/cpu.h"
+
+#include <elf.h>
+#include <sys/ptrace.h>
+
+#define USER32_CODE_SEGMENT 0x23
+
+/* The build lists these from the kernel's headers. */
+static const char *const syscall_names_64[] = {
+#include "syscalls_64.inc"
+};
+static const char *const syscall_names_32[] = {
+#include "syscalls_32.inc"
+};
+
+const uint32_t *cpu_register_sets(const struct cpu_state *state)
+{
+	static const uint32_t native[] = { NT_FPREGSET, NT_X86_XSTATE, 0 };
+	static const uint32_t compatible[] = { NT_FPREGSET, NT_PRXFPREG, NT_386_TLS, NT_X86_XSTATE,
+					       0 };
+
+	return state->compatibility_mode ? compatible : native;
+}
+
+void cpu_describe(bool compatibility_mode, struct device *host)
+{
+	host->machine = compatibility_mode ? EM_386 : EM_X86_64;
+	host->encoding.word_size = compatibility_mode ? 4 : 8;
+}
+
+bool cpu_read(pid_t tid, struct cpu_state *ret)
+{
+	if (ptrace(PTRACE_GETREGS, tid, NULL, &ret->registers))
+		return false;
+	ret->compatibility_mode = ret->registers.cs == USER32_CODE_SEGMENT;
+	return true;
+}
+
+bool cpu_write(pid_t tid, const struct cpu_state *state)
+{
+	return !ptrace(PTRACE_SETREGS, tid, NULL, &state->registers);
+}
+
+uint64_t cpu_pc(const struct cpu_state *state)
+{
+	return state->registers.rip;
+}
+
+uint64_t cpu_sp(const struct cpu_state *state)
+{
+	return state->registers.rsp;
+}
+
+uint64_t cpu_thread_pointer(const struct cpu_state *state)
+{
+	return state->compatibility_mode ? state->registers.gs_base : state->registers.fs_base;
+}
+
+struct cpu_syscall cpu_syscall(const struct cpu_state *state)
+{
+	const struct user_regs_struct *r = &state->registers;
+
+	if (state->compatibility_mode)
+		return (struct cpu_syscall){ (int32_t)r->orig_rax,
+					     (int32_t)r->rax,
+					     { r->rbx, r->rcx, r->rdx, r->rsi, r->rdi, r->rbp } };
+	return (struct cpu_syscall){ (int32_t)r->orig_rax,
+				     (long)r->rax,
+				     { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 } };
+}
+
+const char *cpu_syscall_name(long number, bool compatibility_mode)
+{
+	size_t count = compatibility_mode ? COUNT_OF(syscall_names_32) : COUNT_OF(syscall_names_64);
+
+	if (number < 0 || (size_t)number >= count)
+		return NULL;
+	return (compatibility_mode ? syscall_names_32 : syscall_names_64)[number];
+}
+
+void cpu_set_pc(struct cpu_state *state, uint64_t pc)
+{
+	state->registers.rip = pc;
+}
+
+void cpu_set_syscall_result(struct cpu_state *state, long result)
+{
+	state->registers.rax = (uint64_t)result;
+}

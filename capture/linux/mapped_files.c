@@ -1,0 +1,83 @@
+#include "capture/linux/mapped_files.h"
+
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Takes over `name`, which is relative to the process's directory. */
+static int open_in_process(const struct target *target, char *name, uint64_t inode, uint64_t *size)
+{
+	AUTO_FREE char *path = must_format("/proc/self/fd/%d/%s", target->directory, name);
+	struct stat status;
+
+	free(name);
+	if (stat(path, &status) || (inode && status.st_ino != inode))
+		return -1;
+	return file_open_regular(path, size);
+}
+
+int mapped_file_open(const struct target *target, const struct snapshot *snapshot,
+		     const struct region *region, uint64_t *size)
+{
+	const struct mapping *mapping = &region->mapping;
+	int fd = open_in_process(target,
+				 must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
+					     mapping->range.end),
+				 0, size);
+
+	/* map_files takes privilege. The other ways do not, but may lead to another file. */
+	if (fd >= 0 || !region->inode || !mapping->path)
+		return fd;
+	if (text_equal(mapping->path, snapshot->executable))
+		return open_in_process(target, must_copy("exe"), region->inode, size);
+	if (!(mapping->flags & MAPPING_DELETED))
+		return open_in_process(target, must_format("root%s", mapping->path), region->inode,
+				       size);
+	array_each(file, &snapshot->open_files)
+		if (fd < 0 && text_starts_with(file->path, mapping->path))
+			fd = open_in_process(target, must_format("fd/%" PRIu64, file->fd),
+					     region->inode, size);
+	return fd;
+}
+
+static bool path_leads_to(const char *path, int fd)
+{
+	struct stat named, opened;
+
+	return !stat(path, &named) && !fstat(fd, &opened) && named.st_dev == opened.st_dev &&
+	       named.st_ino == opened.st_ino;
+}
+
+static void keep_file(const struct target *target, const struct region *region,
+		      const struct module *module, struct snapshot *snapshot)
+{
+	struct module_file file = { .address = module->range.start };
+	uint64_t size = 0;
+	AUTO_CLOSE fd = mapped_file_open(target, snapshot, region, &size);
+
+	if (fd < 0)
+		return;
+	if (!module->build_id.size)
+		file.checksum.known = file_checksum(fd, &file.checksum.value);
+	if (!path_leads_to(module->path, fd)) {
+		file.source = snapshot_add_source(snapshot, fd);
+		file.size = size;
+		fd = -1;
+	}
+	if (file.source || file.checksum.known)
+		array_push(&snapshot_host_space(snapshot)->files, file);
+}
+
+void mapped_files_keep(const struct target *target, const struct regions *regions,
+		       struct snapshot *snapshot)
+{
+	array_each(module, &snapshot_host_space(snapshot)->modules) {
+		const struct region *region = range_find(&regions->list, module->range.start);
+
+		if (region && mapping_has_file(&region->mapping))
+			keep_file(target, region, module, snapshot);
+	}
+}

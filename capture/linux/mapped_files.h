@@ -1,0 +1,13 @@
+/* The files behind a process's mappings, which may be deleted or lie in another mount namespace. */
+#pragma once
+
+#include "capture/linux/regions.h"
+#include "capture/linux/target.h"
+
+/* Opens the very file that is mapped, whatever its path names now. -1 if that is not possible. */
+int mapped_file_open(const struct target *target, const struct snapshot *snapshot,
+		     const struct region *region, uint64_t *size);
+
+/* Keeps each module's file that could not be found later, and a checksum where it has no id. */
+void mapped_files_keep(const struct target *target, const struct regions *regions,
+		       struct snapshot *snapshot);

@@ -1,0 +1,342 @@
+#include "capture/linux/reader.h"
+
+#include "capture/linux/fork.h"
+#include "capture/linux/fork_rules.h"
+#include "capture/linux/headroom.h"
+#include "capture/linux/mapped_files.h"
+#include "capture/linux/process.h"
+#include "capture/linux/selection.h"
+#include "capture/linux/stacks.h"
+#include "capture/linux/threads.h"
+#include "capture/output.h"
+#include "lib/base/file.h"
+#include "lib/snapshot/core_write.h"
+#include "lib/snapshot/memory_copy.h"
+#include "lib/snapshot/modules.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+struct capture {
+	const struct capture_request *request;
+	struct snapshot *snapshot;
+	const char *why_frozen; /* NULL while a fork is planned */
+	bool again;		/* the copy proved unusable */
+	struct target target, copy;
+	struct regions regions;
+	struct tracer tracer;
+	struct loan loan;
+	struct core_writer writer;
+	struct error *error;
+};
+
+static bool output_takes_memory(const struct capture *capture)
+{
+	struct statfs system;
+
+	return capture->request->core < 0 ||
+	       (!fstatfs(capture->request->core, &system) && system.f_type == TMPFS_MAGIC);
+}
+
+/* Filling a file system that lives in memory would bring the OOM killer down on the target. */
+static struct error *check_room(const struct capture *capture, const extent_list *memory)
+{
+	if (!output_takes_memory(capture))
+		return NULL;
+
+	AUTO_CLOSE self = proc_open(getpid());
+	uint64_t size = extents_stored_size(memory), room = headroom_of(self).memory;
+
+	if (size <= room / 2)
+		return NULL;
+	return error_new("the snapshot would hold %" PRIu64 " MiB in memory, and only %" PRIu64
+			 " MiB are free; have pcap write it to a disk",
+			 size / MIB, room / MIB);
+}
+
+/* Does before the stop what takes long and can be checked afterwards. */
+static void survey(struct capture *capture)
+{
+	const struct capture_request *request = capture->request;
+	const struct target *target = &capture->target;
+	const char **why = &capture->why_frozen;
+
+	*why = *why
+		       ?: request->freeze ? "--freeze"
+		  : request->stacks_only  ? "only stacks are copied"
+					  : NULL;
+	*why = *why ?: fork_rules_for_process(target);
+	*why = *why ?: fork_rules_for_machine(target, output_takes_memory(capture));
+	if (*why && !request->stacks_only)
+		return;
+
+	struct error *error =
+		regions_read(target->directory, &capture->snapshot->arena, &capture->regions);
+
+	if (error) { /* the thread that we looked through has ended */
+		error_free(error);
+		capture->regions.list.count = 0;
+		*why = *why ?: "its mappings could not be read in advance";
+	}
+	*why = *why ?: fork_rules_for_regions(&capture->regions);
+	*why = *why ?: loan_find_code(&capture->loan, target, &capture->regions);
+}
+
+static struct error *stop(struct capture *capture)
+{
+	struct target *target = &capture->target;
+	struct snapshot *snapshot = capture->snapshot;
+
+	TRY(tracer_stop(&capture->tracer, target, &snapshot->arena));
+
+	const struct tracee *held = tracer_first_stopped(&capture->tracer);
+
+	if (held)
+		TRY(target_refresh(target, held->tid));
+	process_read(target, snapshot);
+	return threads_read(&capture->tracer, snapshot);
+}
+
+static struct error *select_regions(struct capture *capture, const struct target *from,
+				    bool (*wanted)(const struct region *), const range_list *only,
+				    extent_list *out)
+{
+	struct selection selection;
+	struct error *error =
+		selection_begin(&selection, from, &capture->regions, capture->snapshot);
+
+	selection.only = only;
+	array_each(region, &capture->regions.list)
+		if (!error && (!wanted || wanted(region)))
+			error = selection_add(&selection, region);
+	selection_end(&selection);
+	*out = selection.chosen;
+	return error;
+}
+
+static void publish_mappings(struct capture *capture)
+{
+	struct space *space = snapshot_host_space(capture->snapshot);
+
+	array_each(region, &capture->regions.list)
+		array_push(&space->mappings, region->mapping);
+}
+
+static struct error *save_memory(struct capture *capture)
+{
+	const struct capture_request *request = capture->request;
+	struct snapshot *snapshot = capture->snapshot;
+	extent_list *memory = &snapshot_host_space(snapshot)->memory;
+
+	TRY(check_room(capture, memory));
+	if (request->core >= 0)
+		return core_write_memory(&capture->writer, snapshot);
+
+	int stash = memfd_create("snapshot", MFD_CLOEXEC);
+
+	return stash < 0 ? error_system("cannot hold the snapshot in memory")
+			 : memory_stash(snapshot, memory, stash, request->progress);
+}
+
+static struct error *copy_frozen(struct capture *capture)
+{
+	struct snapshot *snapshot = capture->snapshot;
+	int directory = capture->target.directory;
+	bool stacks_only = capture->request->stacks_only;
+	AUTO_ARRAY range_list stacks = { 0 };
+
+	snapshot->method = arena_format(&snapshot->arena, "freeze: %s", capture->why_frozen);
+	TRY((stacks_only ? regions_update : regions_read)(directory, &snapshot->arena,
+							  &capture->regions));
+	if (stacks_only)
+		stacks = stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot));
+	TRY(select_regions(capture, &capture->target, NULL, stacks_only ? &stacks : NULL,
+			   &snapshot_host_space(snapshot)->memory));
+	publish_mappings(capture);
+	return save_memory(capture);
+}
+
+/* Any other memory is missing from a fork, or goes on changing in it. */
+static bool fork_preserves(const struct region *region)
+{
+	return region_is_anonymous(region) && !(region->traits & REGION_NOT_INHERITED);
+}
+
+static bool fork_loses(const struct region *region)
+{
+	return !fork_preserves(region);
+}
+
+static const struct thread *borrowed_thread(const struct capture *capture)
+{
+	const struct thread *thread = snapshot_host(capture->snapshot)->threads.items;
+
+	while (thread->tid != (uint64_t)capture->loan.tracee->tid)
+		thread++;
+	return thread;
+}
+
+/* Leaves `why_frozen` set if there is no fork after all. */
+static struct error *try_fork(struct capture *capture, extent_list *set_aside, pid_t *copy)
+{
+	const struct target *target = &capture->target;
+	struct snapshot *snapshot = capture->snapshot;
+	const char **why = &capture->why_frozen;
+	size_t problems = snapshot->problems.count;
+	struct fork_result result;
+	int stash;
+
+	TRY(regions_update(target->directory, &snapshot->arena, &capture->regions));
+	if ((*why = fork_rules_for_process(target) ?: fork_rules_for_threads(&capture->tracer) ?:
+		    fork_rules_for_regions(&capture->regions) ?:
+		    loan_find_thread(&capture->loan, &capture->tracer, &capture->regions)))
+		return NULL;
+	TRY(select_regions(capture, target, fork_loses, NULL, set_aside));
+	if (extents_stored_size(set_aside) > fork_shared_size(target)) {
+		*why = "a fork would not preserve most of its memory";
+	} else {
+		TRY(fork_target(target, &capture->loan, borrowed_thread(capture), &result));
+		*why = result.obstacle;
+		*copy = result.copy;
+	}
+	if (*why) {
+		snapshot->problems.count = problems;
+		return NULL;
+	}
+	TRY(check_room(capture, set_aside));
+	TRY(scratch_file_open(capture->request->scratch_directory, &stash));
+	return memory_stash(snapshot, set_aside, stash, capture->request->progress);
+}
+
+/* The traits were read before the stop. The copy has them as they were during it. */
+static struct error *check_traits(struct capture *capture)
+{
+	AUTO_ARRAY struct regions copied = { 0 };
+
+	TRY(regions_read(capture->copy.directory, &capture->snapshot->arena, &copied));
+	array_each(region, &capture->regions.list) {
+		const struct region *same = range_find(&copied.list, region->mapping.range.start);
+
+		if (same ? same->traits & ~region->traits &
+					    (REGION_DONT_DUMP | REGION_NOT_INHERITED) ||
+				    !range_covers(same->mapping.range, region->mapping.range)
+			 : fork_preserves(region))
+			capture->again = true;
+	}
+	return NULL;
+}
+
+static struct error *copy_forked(struct capture *capture, pid_t copy, const extent_list *set_aside)
+{
+	struct snapshot *snapshot = capture->snapshot;
+	extent_list *memory = &snapshot_host_space(snapshot)->memory;
+
+	snapshot->method = arena_format(
+		&snapshot->arena, "copy-on-write: %" PRIu64 " MiB would have made a long stop",
+		fork_shared_size(&capture->target) / MIB);
+	TRY(fork_open_copy(copy, &capture->loan, &capture->copy));
+	TRY(check_traits(capture));
+	if (capture->again)
+		return NULL;
+	TRY(select_regions(capture, &capture->copy, fork_preserves, NULL, memory));
+	array_each(extent, set_aside)
+		array_push(memory, *extent);
+	memory_sort(memory);
+	publish_mappings(capture);
+	return save_memory(capture);
+}
+
+static struct error *copy_memory(struct capture *capture)
+{
+	AUTO_ARRAY extent_list set_aside = { 0 };
+	pid_t copy = 0;
+	struct error *error = capture->why_frozen ? NULL : try_fork(capture, &set_aside, &copy);
+
+	if (!error && !copy)
+		error = copy_frozen(capture);
+	tracer_release(&capture->tracer);
+	if (!error && copy)
+		error = copy_forked(capture, copy, &set_aside);
+	if (copy)
+		fork_end(copy);
+	return error;
+}
+
+/* Runs on a thread of its own; see tracer.h. */
+static void *trace(void *argument)
+{
+	struct capture *capture = argument;
+
+	capture->error = stop(capture) ?: copy_memory(capture);
+	tracer_release(&capture->tracer);
+	return NULL;
+}
+
+/*
+ * Suspending pcap would leave the target stopped, so Ctrl-Z waits. A signal that ends pcap need
+ * not: the kernel then releases the target.
+ */
+static struct error *trace_on_own_thread(struct capture *capture)
+{
+	sigset_t suspending, before;
+	pthread_t thread;
+
+	sigemptyset(&suspending);
+	sigaddset(&suspending, SIGTSTP);
+	sigaddset(&suspending, SIGTTIN);
+	sigaddset(&suspending, SIGTTOU);
+	pthread_sigmask(SIG_BLOCK, &suspending, &before);
+	errno = pthread_create(&thread, NULL, trace, capture);
+	if (errno)
+		capture->error = error_system("cannot start a thread");
+	else
+		pthread_join(thread, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return capture->error;
+}
+
+static struct error *attempt(struct capture *capture)
+{
+	struct snapshot *snapshot = capture->snapshot;
+
+	TRY(target_open(capture->request->pid, &capture->target));
+	machine_read(snapshot);
+	snapshot->reason = "requested";
+	survey(capture);
+	TRY(trace_on_own_thread(capture));
+	if (capture->again)
+		return NULL;
+	snapshot->pause = known(capture->tracer.pause);
+	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
+	mapped_files_keep(&capture->target, &capture->regions, snapshot);
+	return capture->request->core < 0 ? NULL : core_write_rest(&capture->writer, snapshot);
+}
+
+struct error *linux_capture(const struct capture_request *request, struct snapshot **ret)
+{
+	for (const char *why_frozen = NULL;; why_frozen = "its mappings changed as it forked") {
+		struct capture capture = {
+			.request = request,
+			.snapshot = snapshot_create(),
+			.why_frozen = why_frozen,
+			.target = TARGET_CLOSED,
+			.copy = TARGET_CLOSED,
+			.writer = { request->core, request->progress },
+		};
+		struct error *error = attempt(&capture);
+
+		target_close(&capture.target);
+		target_close(&capture.copy);
+		array_free(&capture.regions.list);
+		if (!error && !capture.again) {
+			*ret = capture.snapshot;
+			return NULL;
+		}
+		snapshot_destroy(capture.snapshot);
+		TRY(error);
+	}
+}

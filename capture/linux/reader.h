@@ -1,0 +1,19 @@
+/* The reader for a live Linux process. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/progress.h"
+#include "lib/snapshot/snapshot.h"
+
+struct capture_request {
+	pid_t pid;
+	bool freeze;	  /* never fork */
+	bool stacks_only; /* leave bulk memory out */
+	/* An empty file to write the core to; with -1, the snapshot stays in memory. */
+	int core;
+	const char *scratch_directory; /* for memory that must be set aside during the stop */
+	struct progress *progress;
+};
+
+/* The process is running again, or as stopped as it was, by the time this returns. */
+struct error *linux_capture(const struct capture_request *request, struct snapshot **ret);

@@ -1,0 +1,160 @@
+#include "capture/linux/threads.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/snapshot/elf_format.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Vector state has no fixed size; this is several times the largest known. */
+#define REGISTER_SET_LIMIT (256 * KIB)
+
+static const char *state_name(char state)
+{
+	switch (state) {
+	case 'R':
+		return "running";
+	case 'S':
+	case 'I':
+		return "sleeping";
+	case 'D':
+		return "uninterruptible";
+	case 'T':
+	case 't':
+		return "stopped";
+	default:
+		return NULL;
+	}
+}
+
+static bool add_register_set(struct snapshot *snapshot, struct thread *thread, uint32_t type,
+			     uint8_t *scratch)
+{
+	struct iovec set = { scratch, REGISTER_SET_LIMIT };
+
+	if (ptrace(PTRACE_GETREGSET, (pid_t)thread->tid, (long)type, &set))
+		return errno != ESRCH; /* this CPU has no such set */
+	array_add(&thread->registers, type,
+		  { arena_copy(&snapshot->arena, scratch, set.iov_len), set.iov_len });
+	return true;
+}
+
+static void set_syscall(struct thread *thread, const struct cpu_syscall *call, bool compatible)
+{
+	if (call->number < 0)
+		return;
+	thread->syscall = known((uint64_t)call->number);
+	thread->syscall_name = cpu_syscall_name(call->number, compatible);
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+		thread->syscall_arguments[i] = known(call->arguments[i]);
+}
+
+static bool describe_stopped(struct snapshot *snapshot, struct thread *thread,
+			     const struct tracee *tracee, uint8_t *scratch)
+{
+	struct cpu_syscall call = cpu_syscall(&tracee->found);
+	bool waiting =
+		call.number >= 0 && (is_restart_result(call.result) || call.result == -EINTR);
+	char state = tracee->before.state;
+
+	set_syscall(thread, &call, tracee->found.compatibility_mode);
+	/* The state was read a moment before the stop; the registers show whether it still held. */
+	if (tracee->group_stopped)
+		state = 'T';
+	else if (state != 'D')
+		state = waiting ? 'S' : 'R';
+	if (state != tracee->before.state)
+		thread->wchan = NULL;
+	thread->state = state_name(state);
+
+	bool alive = add_register_set(snapshot, thread, NT_PRSTATUS, scratch);
+
+	for (const uint32_t *type = cpu_register_sets(&tracee->found); alive && *type; type++)
+		alive = add_register_set(snapshot, thread, *type, scratch);
+	return alive;
+}
+
+/* The file holds "running", "-1 SP PC", or "NUMBER ARGUMENTS... SP PC". */
+static void describe_stuck(const struct target *target, struct snapshot *snapshot,
+			   struct thread *thread, bool compatible)
+{
+	AUTO_FREE char *text = proc_task_file(target->process, (pid_t)thread->tid, "syscall");
+	char *next = text;
+
+	if (text && !isalpha((unsigned char)*text)) {
+		struct cpu_syscall call = { .number = strtol(text, &next, 10) };
+
+		for (size_t i = 0; call.number >= 0 && i < SYSCALL_ARGUMENTS; i++)
+			call.arguments[i] = strtoull(next, &next, 16);
+		set_syscall(thread, &call, compatible);
+		thread->sp = known(strtoull(next, &next, 16));
+		thread->pc = known(strtoull(next, &next, 16));
+	}
+	snapshot_add_problem(snapshot, "thread",
+			     "threads.wchan and threads.syscall say what it waits for",
+			     "thread %d is stuck in the kernel and did not stop, so most of its "
+			     "registers are unknown",
+			     (int)thread->tid)
+		->tid = known(thread->tid);
+}
+
+static bool runs_compatible_code(const struct tracer *tracer)
+{
+	const struct tracee *stopped = tracer_first_stopped(tracer);
+
+	if (stopped)
+		return stopped->found.compatibility_mode;
+
+	AUTO_CLOSE program = openat(tracer->target->directory, "exe", O_RDONLY | O_CLOEXEC);
+	uint8_t identity[EI_NIDENT] = { 0 };
+
+	return read(program, identity, sizeof(identity)) > 0 && identity[EI_CLASS] == ELFCLASS32;
+}
+
+static struct thread *add_thread(const struct target *target, struct snapshot *snapshot,
+				 const struct tracee *tracee)
+{
+	struct thread *thread = device_add_scalar_thread(
+		snapshot_host(snapshot), snapshot_host_space(snapshot), (uint64_t)tracee->tid);
+	uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+
+	if (snapshot->inner_pid.value != snapshot->pid.value) {
+		AUTO_FREE char *status = proc_task_file(target->process, tracee->tid, "status");
+
+		thread->inner_tid = proc_inner_id(status, "NSpid");
+	}
+	thread->name = arena_text(&snapshot->arena, tracee->before.name);
+	thread->state = state_name(tracee->before.state);
+	thread->wchan = tracee->wchan;
+	thread->user_time = known(tracee->before.user_ticks * tick);
+	thread->system_time = known(tracee->before.system_ticks * tick);
+	thread->last_cpu = known(tracee->before.cpu);
+	thread->pending_signals = tracee->before.pending;
+	thread->blocked_signals = tracee->before.blocked;
+	return thread;
+}
+
+struct error *threads_read(const struct tracer *tracer, struct snapshot *snapshot)
+{
+	AUTO_FREE uint8_t *scratch = must_resize(NULL, REGISTER_SET_LIMIT, 1);
+	bool compatible = runs_compatible_code(tracer);
+
+	cpu_describe(compatible, snapshot_host(snapshot));
+	array_each(tracee, &tracer->tracees) {
+		if (tracee->stage == TRACEE_GONE)
+			continue;
+
+		struct thread *thread = add_thread(tracer->target, snapshot, tracee);
+
+		if (tracee->stage == TRACEE_STUCK)
+			describe_stuck(tracer->target, snapshot, thread, compatible);
+		else if (!describe_stopped(snapshot, thread, tracee, scratch))
+			return target_refusal(tracer->target, tracee->tid, ESRCH);
+	}
+	return NULL;
+}

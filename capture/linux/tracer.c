@@ -1,0 +1,304 @@
+#include "capture/linux/tracer.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TICK (20 * MILLISECOND)
+/* A thread in uninterruptible sleep runs no user code before it stops, so it may be left. */
+#define SLEEPER_DEADLINE (100 * MILLISECOND)
+#define DEADLINE (5 * SECOND)
+
+/* These fail with EINTR after any stop, though they have done nothing that a restart would repeat.
+ */
+static const char *const restartable_waits[] = {
+	"accept",	"accept4",	   "connect",
+	"epoll_pwait",	"epoll_pwait2",	   "epoll_wait",
+	"io_getevents", "io_uring_enter",  "ipc",
+	"preadv2",	"pwritev2",	   "read",
+	"readv",	"recvfrom",	   "recvmmsg",
+	"recvmsg",	"rt_sigtimedwait", "rt_sigtimedwait_time64",
+	"semop",	"semtimedop",	   "semtimedop_time64",
+	"sendfile",	"sendmmsg",	   "sendmsg",
+	"sendto",	"socketcall",	   "splice",
+	"write",	"writev",
+};
+
+/* Set only while this thread is inside PTRACE_SEIZE. */
+static _Thread_local const struct tracer *volatile seizing;
+
+/* An exec in the target blocks PTRACE_SEIZE until we reap the threads that the exec has ended. */
+static void on_tick(int number)
+{
+	int cause = errno;
+
+	(void)number;
+	for (size_t i = 0; seizing && i < seizing->tracees.count; i++) {
+		id_t tid = (id_t)seizing->tracees.items[i].tid;
+		siginfo_t info = { 0 };
+
+		if (!waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
+		    info.si_pid && info.si_code != CLD_TRAPPED)
+			waitid(P_PID, tid, &info, WEXITED | WNOHANG | __WALL);
+	}
+	errno = cause;
+}
+
+struct error *ticker_start(timer_t *ticker)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
+	struct itimerspec period = { { 0, TICK }, { 0, TICK } };
+	sigset_t alarm;
+
+	event._sigev_un._tid = gettid();
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+	if (timer_create(CLOCK_MONOTONIC, &event, ticker) ||
+	    timer_settime(*ticker, 0, &period, NULL))
+		return error_system("cannot start a timer");
+	return NULL;
+}
+
+void ticker_stop(timer_t ticker)
+{
+	timer_delete(ticker);
+}
+
+enum wait_result tracee_wait(pid_t tid, int *status)
+{
+	siginfo_t info = { 0 };
+
+	if (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL))
+		return errno == EINTR ? WAIT_TICK : WAIT_ENDED;
+	*status = info.si_status;
+	if (info.si_code == CLD_TRAPPED)
+		return WAIT_STOPPED;
+	waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
+	return WAIT_ENDED;
+}
+
+/* The kernel then restarts the call, unless a signal handler runs: a real signal still interrupts.
+ */
+static void hide_interruption(struct tracee *tracee)
+{
+	struct cpu_syscall call = cpu_syscall(&tracee->found);
+	const char *name = cpu_syscall_name(call.number, tracee->found.compatibility_mode);
+
+	if (call.result != -EINTR || tracee->group_stopped)
+		return;
+	for (size_t i = 0; i < COUNT_OF(restartable_waits); i++) {
+		if (text_equal(name, restartable_waits[i])) {
+			cpu_set_syscall_result(&tracee->resumed, RESTART_NOHAND);
+			cpu_write(tracee->tid, &tracee->resumed);
+		}
+	}
+}
+
+static void note_stop(struct tracee *tracee, int status)
+{
+	if (status >> 8 == PTRACE_EVENT_STOP)
+		tracee->group_stopped = (status & 0xff) != SIGTRAP;
+	else
+		tracee->held_signal = status;
+	if (!cpu_read(tracee->tid, &tracee->found)) {
+		tracee->stage = TRACEE_GONE;
+		return;
+	}
+	tracee->stage = TRACEE_STOPPED;
+	tracee->resumed = tracee->found;
+	hide_interruption(tracee);
+}
+
+static void await_stop(const struct tracer *tracer, struct tracee *tracee, uint64_t since)
+{
+	while (tracee->stage == TRACEE_SEIZED) {
+		struct task_stat now;
+		int status;
+		enum wait_result result = tracee_wait(tracee->tid, &status);
+		uint64_t waited = clock_now() - since;
+
+		if (result == WAIT_STOPPED)
+			note_stop(tracee, status);
+		else if (result == WAIT_ENDED ||
+			 !proc_task_stat(tracer->target->process, tracee->tid, &now) ||
+			 task_has_ended(&now))
+			tracee->stage = TRACEE_GONE;
+		else if (now.state != 't' &&
+			 waited > (now.state == 'D' ? SLEEPER_DEADLINE : DEADLINE))
+			tracee->stage = TRACEE_STUCK;
+	}
+}
+
+/* A tick for each of many stuck threads would add up, so look before waiting. */
+static void give_up_if_still_asleep(const struct tracer *tracer, struct tracee *tracee,
+				    uint64_t since)
+{
+	struct task_stat now;
+
+	if (clock_now() - since > SLEEPER_DEADLINE &&
+	    proc_task_stat(tracer->target->process, tracee->tid, &now) && now.state == 'D')
+		tracee->stage = TRACEE_STUCK;
+}
+
+static bool is_due(const struct tracee *tracee, bool only_uninterruptible)
+{
+	return tracee->stage == TRACEE_SEIZED &&
+	       (!only_uninterruptible || tracee->before.state == 'D');
+}
+
+static void stop_seized(struct tracer *tracer, bool only_uninterruptible)
+{
+	uint64_t since = clock_now();
+
+	if (!tracer_first_stopped(tracer))
+		tracer->stopped_at = since;
+	/* Running threads go first, which frees their CPUs for the rest of the stop. */
+	for (int running = 1; running >= 0; running--)
+		array_each(tracee, &tracer->tracees)
+			if (is_due(tracee, only_uninterruptible) &&
+			    (tracee->before.state == 'R') == running)
+				ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+	array_each(tracee, &tracer->tracees) {
+		if (is_due(tracee, only_uninterruptible)) {
+			give_up_if_still_asleep(tracer, tracee, since);
+			await_stop(tracer, tracee, since);
+		}
+	}
+}
+
+static void add_tracee(struct tracer *tracer, pid_t tid)
+{
+	struct tracee tracee = { .tid = tid };
+	int process = tracer->target->process;
+
+	if (!proc_task_stat(process, tid, &tracee.before) || task_has_ended(&tracee.before))
+		return;
+	if (tracee.before.state != 'R') {
+		AUTO_FREE char *wchan = proc_task_file(process, tid, "wchan");
+
+		tracee.wchan = text_equal(wchan, "0") ? NULL : arena_text(tracer->arena, wchan);
+	}
+	array_push(&tracer->tracees, tracee);
+}
+
+/* Returns whether there were any. */
+static bool list_new_threads(struct tracer *tracer)
+{
+	AUTO_ARRAY id_list tids = { 0 };
+	struct map seen = { 0 };
+	size_t kept = 0;
+
+	array_each(tracee, &tracer->tracees) {
+		if (tracee->stage != TRACEE_GONE) {
+			map_put(&seen, (uint64_t)tracee->tid, tracer);
+			tracer->tracees.items[kept++] = *tracee;
+		}
+	}
+	tracer->tracees.count = kept;
+	proc_list(tracer->target->process, "task", &tids);
+	array_each(tid, &tids)
+		if (!map_get(&seen, (uint64_t)*tid))
+			add_tracee(tracer, *tid);
+	map_free(&seen, NULL);
+	return tracer->tracees.count > kept;
+}
+
+static struct error *seize(struct tracer *tracer, struct tracee *tracee)
+{
+	struct task_stat now;
+
+	seizing = tracer;
+
+	int cause = ptrace(PTRACE_SEIZE, tracee->tid, NULL, PTRACE_O_TRACESYSGOOD) ? errno : 0;
+
+	seizing = NULL;
+	tracee->stage = cause ? TRACEE_GONE : TRACEE_SEIZED;
+	if (!cause || cause == ESRCH ||
+	    !proc_task_stat(tracer->target->process, tracee->tid, &now) || task_has_ended(&now))
+		return NULL;
+
+	AUTO_FREE char *status = proc_task_file(tracer->target->process, tracee->tid, "status");
+
+	/* A thread of ours that ran exec has taken over the main thread's id. */
+	if (proc_number(status, "TracerPid") == (uint64_t)gettid()) {
+		tracee->stage = TRACEE_SEIZED;
+		return NULL;
+	}
+	return target_refusal(tracer->target, tracee->tid, cause);
+}
+
+/* The kernel's count settles it: a listing can skip a thread when another one ends. */
+static bool holds_every_thread(const struct tracer *tracer)
+{
+	const struct target *target = tracer->target;
+	AUTO_FREE char *status = proc_task_file(target->process, target->pid, "status");
+	uint64_t held = text_starts_with(proc_field(status, "State"), "Z");
+
+	array_each(tracee, &tracer->tracees)
+		held += tracee->stage != TRACEE_GONE;
+	return held >= proc_number(status, "Threads");
+}
+
+static struct error *stop_all(struct tracer *tracer)
+{
+	uint64_t deadline = clock_now() + DEADLINE;
+
+	do {
+		struct error *error = NULL;
+
+		if (!list_new_threads(tracer) && clock_now() > deadline)
+			break; /* only threads that have ended, and that someone else must reap */
+		array_each(tracee, &tracer->tracees)
+			if (!error && tracee->stage == TRACEE_LISTED)
+				error = seize(tracer, tracee);
+		/* Even after a refusal: only a stopped thread can be detached, or spared an EINTR.
+		 */
+		stop_seized(tracer, true);
+		stop_seized(tracer, false);
+		TRY(error);
+	} while (!holds_every_thread(tracer));
+	array_each(tracee, &tracer->tracees)
+		if (tracee->stage != TRACEE_GONE)
+			return NULL;
+	return target_refusal(tracer->target, tracer->target->pid, ESRCH);
+}
+
+struct error *tracer_stop(struct tracer *tracer, const struct target *target, struct arena *arena)
+{
+	*tracer = (struct tracer){ .target = target, .arena = arena };
+	TRY(ticker_start(&tracer->ticker));
+
+	struct error *error = stop_all(tracer);
+
+	ticker_stop(tracer->ticker);
+	return error;
+}
+
+void tracer_release(struct tracer *tracer)
+{
+	if (!tracer->tracees.items)
+		return;
+	/* Running threads go last, or they would take the CPU that releases the others. */
+	for (int running = 0; running <= 1; running++)
+		array_each(tracee, &tracer->tracees)
+			if (tracee->stage == TRACEE_STOPPED &&
+			    (tracee->before.state == 'R') == running)
+				ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);
+	tracer->pause = clock_now() - tracer->stopped_at;
+	array_free(&tracer->tracees);
+}
+
+const struct tracee *tracer_first_stopped(const struct tracer *tracer)
+{
+	array_each(tracee, &tracer->tracees)
+		if (tracee->stage == TRACEE_STOPPED)
+			return tracee;
+	return NULL;
+}

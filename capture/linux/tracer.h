@@ -1,0 +1,50 @@
+/*
+ * Stops every thread of a process, and lets them go again, unharmed.
+ *
+ * Nothing here depends on pcap staying alive. Threads are seized, not sent SIGSTOP, and their stops
+ * are only peeked at, so when the tracing thread ends the kernel resumes each one with any signal
+ * that it was about to take. Call all of this from one thread, and end that thread afterwards: a
+ * tracee that never stopped cannot be detached in any other way.
+ */
+#pragma once
+
+#include "capture/linux/cpu.h"
+#include "capture/linux/procfs.h"
+#include "capture/linux/target.h"
+
+#include <signal.h>
+#include <time.h>
+
+struct tracee {
+	pid_t tid;
+	enum { TRACEE_LISTED, TRACEE_SEIZED, TRACEE_STOPPED, TRACEE_STUCK, TRACEE_GONE } stage;
+	int held_signal;	  /* it stopped to take this */
+	bool group_stopped;	  /* job control had stopped it */
+	struct task_stat before;  /* just before the stop */
+	const char *wchan;	  /* likewise */
+	struct cpu_state found;	  /* at the stop */
+	struct cpu_state resumed; /* what it will go on with */
+};
+
+struct tracer {
+	const struct target *target;
+	struct arena *arena;
+	ARRAY(struct tracee) tracees;
+	uint64_t stopped_at, pause; /* nanoseconds */
+	timer_t ticker;
+};
+
+/* Release the tracer even if this fails. */
+struct error *tracer_stop(struct tracer *tracer, const struct target *target, struct arena *arena);
+/* May be called again. */
+void tracer_release(struct tracer *tracer);
+const struct tracee *tracer_first_stopped(const struct tracer *tracer);
+
+/* Makes waits return every few milliseconds, so that they can keep a deadline. */
+struct error *ticker_start(timer_t *ticker);
+void ticker_stop(timer_t ticker);
+
+enum wait_result { WAIT_STOPPED, WAIT_ENDED, WAIT_TICK };
+
+/* `status` is as ptrace(2) describes `status >> 8`. A tracee that has ended is reaped. */
+enum wait_result tracee_wait(pid_t tid, int *status);

@@ -1,0 +1,190 @@
+#include "capture/output.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PRIVATE 0600
+#define PARTIAL_NAME "%s/.pcap-partial-XXXXXX"
+
+static const char *volatile remove_on_signal;
+
+static void add_time(struct buffer *name, const struct snapshot *snapshot)
+{
+	time_t seconds = (time_t)(snapshot_host(snapshot)->taken_at.value / SECOND);
+	char text[32];
+
+	buffer_add(name, text, strftime(text, sizeof(text), "%Y%m%dT%H%M%SZ", gmtime(&seconds)));
+}
+
+static void expand(struct buffer *name, char letter, const struct snapshot *snapshot)
+{
+	if (letter == 'p' || (letter == 'r' && !snapshot->rank.known))
+		buffer_format(name, "%" PRIu64, snapshot->pid.value);
+	else if (letter == 'r')
+		buffer_format(name, "%" PRIu64, snapshot->rank.value);
+	else if (letter == 'h')
+		buffer_add_text(name, snapshot->host ?: "unknown");
+	else if (letter == 't')
+		add_time(name, snapshot);
+	else
+		buffer_add_text(name, "%");
+}
+
+struct error *output_name(const char *pattern, const struct snapshot *snapshot, char **ret)
+{
+	AUTO_BUFFER name = { 0 };
+
+	for (const char *next = pattern; *next; next++) {
+		if (*next != '%')
+			buffer_add(&name, next, 1);
+		else if (!*++next || !strchr("prht%", *next))
+			return error_new("-o knows only %%p, %%r, %%h, %%t and %%%%: %s", pattern);
+		else if (snapshot)
+			expand(&name, *next, snapshot);
+	}
+	*ret = must_copy(buffer_text(&name));
+	return NULL;
+}
+
+struct error *scratch_file_open(const char *directory, int *ret)
+{
+	AUTO_FREE char *name = must_format(PARTIAL_NAME, directory);
+
+	*ret = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE);
+	if (*ret < 0 && (*ret = mkostemp(name, O_CLOEXEC)) >= 0)
+		unlink(name);
+	return *ret < 0 ? error_system("cannot create a file in %s", directory) : NULL;
+}
+
+static void on_fatal_signal(int number)
+{
+	if (remove_on_signal)
+		unlink(remove_on_signal);
+	raise(number);
+}
+
+/* NFS and Lustre have no unnamed files. */
+static void open_partial(struct output *output)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	struct sigaction action = { .sa_handler = on_fatal_signal, .sa_flags = (int)SA_RESETHAND };
+	struct sigaction before;
+
+	for (size_t i = 0; i < COUNT_OF(fatal); i++)
+		if (!sigaction(fatal[i], NULL, &before) && before.sa_handler != SIG_IGN)
+			sigaction(fatal[i], &action, NULL);
+	output->partial = must_format(PARTIAL_NAME, output->directory);
+	output->fd = mkostemp(output->partial, O_CLOEXEC);
+	if (output->fd >= 0)
+		remove_on_signal = output->partial;
+}
+
+/* A reader that is slow must not hold the target up, so the core is finished in a file first. */
+static struct error *open_stream(const char *path, struct output *output)
+{
+	output->stream = text_equal(path, "-") ? dup(STDOUT_FILENO)
+					       : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (output->stream < 0)
+		return error_system("cannot write to %s", path);
+	if (isatty(output->stream))
+		return error_new(
+			"will not write a core to a terminal; redirect it, or name a file");
+	output->directory = must_copy(getenv("TMPDIR") ?: "/var/tmp");
+	return scratch_file_open(output->directory, &output->fd);
+}
+
+/* The deepest directory of the pattern that has no % sequence in it. */
+static char *fixed_directory(const char *pattern)
+{
+	AUTO_FREE char *fixed = must_format("%.*s_", (int)strcspn(pattern, "%"), pattern);
+
+	return must_copy(dirname(fixed));
+}
+
+struct error *output_open(const char *pattern, struct output *output)
+{
+	struct stat status;
+	bool exists = !stat(pattern, &status);
+
+	*output = (struct output){ .fd = -1, .stream = -1 };
+	if (text_ends_with(pattern, "/") || (exists && S_ISDIR(status.st_mode)))
+		return error_new("%s is a directory; name a file in it", pattern);
+	if (text_equal(pattern, "-") || text_equal(pattern, "/dev/stdout"))
+		return open_stream("-", output);
+	if (exists && !S_ISREG(status.st_mode))
+		return open_stream(pattern, output);
+	output->directory = fixed_directory(pattern);
+	output->fd = open(output->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE);
+	if (output->fd < 0)
+		open_partial(output);
+	if (output->fd < 0)
+		return error_system("cannot create a file in %s", output->directory);
+	fchmod(output->fd, PRIVATE); /* whatever the umask */
+	return NULL;
+}
+
+static struct error *pass_on(const struct output *output)
+{
+	AUTO_FREE uint8_t *piece = must_resize(NULL, MIB, 1);
+	struct stat status;
+	ssize_t got;
+
+	if (!fstat(output->stream, &status) && S_ISREG(status.st_mode))
+		fchmod(output->stream, PRIVATE);
+	while ((got = read(output->fd, piece, MIB)) > 0)
+		for (ssize_t done = 0, wrote; done < got; done += wrote)
+			if ((wrote = write(output->stream, piece + done, (size_t)(got - done))) < 0)
+				return error_system("cannot write the snapshot");
+	return got ? error_system("cannot read the snapshot back") : NULL;
+}
+
+/* A link cannot replace a file, so one that exists is replaced by renaming. */
+static bool link_into_place(struct output *output, const char *path)
+{
+	AUTO_FREE char *unnamed = must_format("/proc/self/fd/%d", output->fd);
+
+	if (!linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW))
+		return true;
+	if (errno != EEXIST)
+		return false;
+	output->partial = must_format("%s/.pcap-partial-%" PRIx64, output->directory, clock_now());
+	if (linkat(AT_FDCWD, unnamed, AT_FDCWD, output->partial, AT_SYMLINK_FOLLOW))
+		return false;
+	remove_on_signal = output->partial;
+	return !rename(output->partial, path);
+}
+
+struct error *output_publish(struct output *output, const char *path)
+{
+	if (output->stream >= 0)
+		return pass_on(output);
+	/* A network file system reports a failed write only when a descriptor is closed. */
+	if (close(dup(output->fd)))
+		return error_system("cannot write %s", path);
+	if (output->partial ? rename(output->partial, path) != 0 : !link_into_place(output, path))
+		return error_system("cannot create %s", path);
+	remove_on_signal = NULL;
+	return NULL;
+}
+
+void output_close(struct output *output)
+{
+	if (remove_on_signal)
+		unlink(remove_on_signal);
+	remove_on_signal = NULL;
+	close_pointee(&output->fd);
+	close_pointee(&output->stream);
+	free(output->directory);
+	free(output->partial);
+}

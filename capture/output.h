@@ -1,0 +1,23 @@
+/* A snapshot's file: private, and visible under its name only once it is whole. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/snapshot/snapshot.h"
+
+struct output {
+	int fd;		 /* seekable, whatever the destination */
+	int stream;	 /* a pipe or device to pass the file on to; or -1 */
+	char *directory; /* where `fd` lies */
+	char *partial;	 /* its name, on a file system that has no unnamed files */
+};
+
+/* Expands %p, %r, %h, %t and %%. With no snapshot, only checks the pattern. */
+struct error *output_name(const char *pattern, const struct snapshot *snapshot, char **ret);
+
+/* Close the output even if this fails. */
+struct error *output_open(const char *pattern, struct output *output);
+struct error *output_publish(struct output *output, const char *path);
+void output_close(struct output *output);
+
+/* A private file that has no name. */
+struct error *scratch_file_open(const char *directory, int *ret);

@@ -1,0 +1,125 @@
+#include "capture/linux/reader.h"
+#include "capture/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/usage.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#define DEFAULT_PATTERN "pcap.%p.core"
+
+static const char help[] =
+	"Usage: pcap --pid PID [-o FILE] [--freeze]\n"
+	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
+	"\n"
+	"  -p, --pid PID      the process\n"
+	"  -o, --output FILE  where to write it (default " DEFAULT_PATTERN
+	"); - is standard output.\n"
+	"                     %p pid, %r MPI rank, %h host, %t time, %% a percent sign\n"
+	"      --freeze       keep the process stopped for the whole copy\n"
+	"  -h, --help         show this help\n"
+	"      --version      show the version\n"
+	"\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+
+struct options {
+	struct capture_request request;
+	const char *pattern;
+};
+
+static struct options parse_options(int argc, char **argv)
+{
+	enum { FREEZE = 256, SHOW_VERSION };
+	static const struct option known_options[] = {
+		{ "pid", required_argument, NULL, 'p' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "freeze", no_argument, NULL, FREEZE },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, SHOW_VERSION },
+		{ 0 },
+	};
+	struct options options = { .pattern = DEFAULT_PATTERN };
+
+	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
+		switch (option) {
+		case 'p':
+			if (options.request.pid)
+				usage_error("give --pid only once");
+			options.request.pid = usage_pid(optarg);
+			break;
+		case 'o':
+			options.pattern = optarg;
+			break;
+		case FREEZE:
+			options.request.freeze = true;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			exit(EXIT_SUCCESS);
+		case SHOW_VERSION:
+			print_version();
+		default:
+			usage_hint();
+		}
+	}
+	if (optind < argc)
+		usage_error("unexpected argument '%s'; name the process with --pid", argv[optind]);
+	if (!options.request.pid)
+		usage_error("name the process with --pid");
+	if (!*options.pattern)
+		usage_error("-o needs a file name");
+	return options;
+}
+
+static void report(const struct snapshot *snapshot, const char *path)
+{
+	size_t threads = snapshot_host(snapshot)->threads.count;
+
+	array_each(problem, &snapshot->problems)
+		text_notice("%s", problem->message);
+	text_notice("wrote %s: %zu thread%s, paused %.1f ms (%s)",
+		    text_equal(path, "-") ? "standard output" : path, threads,
+		    threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,
+		    snapshot->method);
+}
+
+static struct error *capture_to(struct output *output, struct options *options)
+{
+	struct progress progress = { 0 };
+	struct snapshot *snapshot = NULL;
+	AUTO_FREE char *path = NULL;
+
+	TRY(output_open(options->pattern, output));
+	options->request.core = output->fd;
+	options->request.scratch_directory = output->directory;
+	options->request.progress = &progress;
+	progress_start(&progress);
+
+	struct error *error = linux_capture(&options->request, &snapshot);
+
+	progress_finish(&progress);
+	error = error ?: output_name(options->pattern, snapshot, &path) ?: output_publish(output, path);
+	if (!error)
+		report(snapshot, path);
+	snapshot_destroy(snapshot);
+	return error;
+}
+
+int main(int argc, char **argv)
+{
+	program_init();
+
+	struct options options = parse_options(argc, argv);
+	AUTO_FREE char *checked = NULL;
+	struct error *error = output_name(options.pattern, NULL, &checked);
+	struct output output;
+
+	if (error) {
+		error_report(error);
+		usage_hint();
+	}
+	error = capture_to(&output, &options);
+	output_close(&output);
+	return error_report(error);
+}
