@@ -19,9 +19,9 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
 LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 
-LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -liberty
+LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty
 ifdef STATIC
-LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lz -llzma -lbz2 -Wl,-Bdynamic -lm -ldl
+LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lbz2 -Wl,-Bdynamic
 endif
 
 MAINS := capture/pcap.c analyze/panalyze.c
@@ -44,7 +44,7 @@ endif
 $(BUILD)/pcap: $(BUILD)/objects/capture/pcap.o
 $(BUILD)/panalyze: $(BUILD)/objects/analyze/panalyze.o
 $(BUILD)/pcap $(BUILD)/panalyze: $(ARCHIVE) $(BUILD)/link-command
-	$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES)
+	$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES) -lm -ldl
 
 $(ARCHIVE): $(OBJECTS)
 	@rm -f $@

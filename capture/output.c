@@ -57,16 +57,6 @@ struct error *output_name(const char *pattern, const struct snapshot *snapshot, 
 	return NULL;
 }
 
-struct error *scratch_file_open(const char *directory, int *ret)
-{
-	AUTO_FREE char *name = must_format(PARTIAL_NAME, directory);
-
-	*ret = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE);
-	if (*ret < 0 && (*ret = mkostemp(name, O_CLOEXEC)) >= 0)
-		unlink(name);
-	return *ret < 0 ? error_system("cannot create a file in %s", directory) : NULL;
-}
-
 static void on_fatal_signal(int number)
 {
 	if (remove_on_signal)
@@ -100,8 +90,10 @@ static struct error *open_stream(const char *path, struct output *output)
 	if (isatty(output->stream))
 		return error_new(
 			"will not write a core to a terminal; redirect it, or name a file");
-	output->directory = must_copy(getenv("TMPDIR") ?: "/var/tmp");
-	return scratch_file_open(output->directory, &output->fd);
+	output->directory = must_copy(scratch_directory());
+	output->fd = file_open_scratch(output->directory);
+	return output->fd < 0 ? error_system("cannot create a file in %s", output->directory)
+			      : NULL;
 }
 
 /* The deepest directory of the pattern that has no % sequence in it. */

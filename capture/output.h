@@ -18,6 +18,3 @@ struct error *output_name(const char *pattern, const struct snapshot *snapshot, 
 struct error *output_open(const char *pattern, struct output *output);
 struct error *output_publish(struct output *output, const char *path);
 void output_close(struct output *output);
-
-/* A private file that has no name. */
-struct error *scratch_file_open(const char *directory, int *ret);

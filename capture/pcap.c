@@ -10,13 +10,17 @@
 #define DEFAULT_PATTERN "pcap.%p.core"
 
 static const char help[] =
-	"Usage: pcap --pid PID [-o FILE] [--freeze]\n"
+	"Usage: pcap --pid PID [-o FILE] [OPTION]...\n"
 	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
 	"\n"
 	"  -p, --pid PID      the process\n"
 	"  -o, --output FILE  where to write it (default " DEFAULT_PATTERN
 	"); - is standard output.\n"
 	"                     %p pid, %r MPI rank, %h host, %t time, %% a percent sign\n"
+	"                     A name that ends in .zst or .xz is compressed\n"
+	"      --stacks-only  registers, stacks and small globals; no bulk memory\n"
+	"      --bundle       embed the program, its libraries and their debug info\n"
+	"      --debug-dir DIR  more debug files for --bundle; may be repeated\n"
 	"      --freeze       keep the process stopped for the whole copy\n"
 	"  -h, --help         show this help\n"
 	"      --version      show the version\n"
@@ -30,15 +34,19 @@ struct options {
 
 static struct options parse_options(int argc, char **argv)
 {
-	enum { FREEZE = 256, SHOW_VERSION };
+	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, SHOW_VERSION };
 	static const struct option known_options[] = {
 		{ "pid", required_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
 		{ "freeze", no_argument, NULL, FREEZE },
+		{ "stacks-only", no_argument, NULL, STACKS_ONLY },
+		{ "bundle", no_argument, NULL, BUNDLE },
+		{ "debug-dir", required_argument, NULL, DEBUG_DIR },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, SHOW_VERSION },
 		{ 0 },
 	};
+	static struct search_paths bundle_paths;
 	struct options options = { .pattern = DEFAULT_PATTERN };
 
 	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
@@ -53,6 +61,15 @@ static struct options parse_options(int argc, char **argv)
 			break;
 		case FREEZE:
 			options.request.freeze = true;
+			break;
+		case STACKS_ONLY:
+			options.request.stacks_only = true;
+			break;
+		case BUNDLE:
+			options.request.bundle = &bundle_paths;
+			break;
+		case DEBUG_DIR:
+			array_add(&bundle_paths.debug_directories, optarg);
 			break;
 		case 'h':
 			fputs(help, stdout);
@@ -69,6 +86,13 @@ static struct options parse_options(int argc, char **argv)
 		usage_error("name the process with --pid");
 	if (!*options.pattern)
 		usage_error("-o needs a file name");
+	if (bundle_paths.debug_directories.count && !options.request.bundle)
+		usage_error("--debug-dir is for --bundle");
+	options.request.codec = codec_for_name(options.pattern);
+	if (options.request.codec && !options.request.codec->pack_block)
+		usage_error("pcap compresses to .zst or .xz, which can be queried in place, but "
+			    "not to %s",
+			    options.request.codec->suffix);
 	return options;
 }
 

@@ -52,9 +52,9 @@ static bool path_leads_to(const char *path, int fd)
 }
 
 static void keep_file(const struct target *target, const struct region *region,
-		      const struct module *module, struct snapshot *snapshot)
+		      const struct module *module, struct snapshot *snapshot, bool always)
 {
-	struct module_file file = { .address = module->range.start };
+	struct kept_file file = { .path = module->path, .address = module->range.start };
 	uint64_t size = 0;
 	AUTO_CLOSE fd = mapped_file_open(target, snapshot, region, &size);
 
@@ -62,7 +62,7 @@ static void keep_file(const struct target *target, const struct region *region,
 		return;
 	if (!module->build_id.size)
 		file.checksum.known = file_checksum(fd, &file.checksum.value);
-	if (!path_leads_to(module->path, fd)) {
+	if (always || !path_leads_to(module->path, fd)) {
 		file.source = snapshot_add_source(snapshot, fd);
 		file.size = size;
 		fd = -1;
@@ -72,12 +72,12 @@ static void keep_file(const struct target *target, const struct region *region,
 }
 
 void mapped_files_keep(const struct target *target, const struct regions *regions,
-		       struct snapshot *snapshot)
+		       struct snapshot *snapshot, bool all)
 {
 	array_each(module, &snapshot_host_space(snapshot)->modules) {
 		const struct region *region = range_find(&regions->list, module->range.start);
 
 		if (region && mapping_has_file(&region->mapping))
-			keep_file(target, region, module, snapshot);
+			keep_file(target, region, module, snapshot, all);
 	}
 }

@@ -8,6 +8,7 @@
 int mapped_file_open(const struct target *target, const struct snapshot *snapshot,
 		     const struct region *region, uint64_t *size);
 
-/* Keeps each module's file that could not be found later, and a checksum where it has no id. */
+/* Keeps the modules' files, `all` or those that will be gone, and a checksum where one has no id.
+ */
 void mapped_files_keep(const struct target *target, const struct regions *regions,
-		       struct snapshot *snapshot);
+		       struct snapshot *snapshot, bool all);

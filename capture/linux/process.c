@@ -83,13 +83,11 @@ static void read_open_file(const struct target *target, int fd, struct snapshot 
 	}
 }
 
-void process_read(const struct target *target, struct snapshot *snapshot)
+void process_identify(const struct target *target, struct snapshot *snapshot)
 {
 	AUTO_FREE char *executable = proc_link(target->directory, "exe");
-	AUTO_ARRAY id_list fds = { 0 };
 	struct mapping program = { 0 };
 
-	snapshot_host(snapshot)->taken_at = known(clock_nanoseconds(CLOCK_REALTIME));
 	snapshot->pid = known((uint64_t)target->pid);
 	snapshot->inner_pid = known(proc_inner_id(target->status, "NStgid") ?: snapshot->pid.value);
 	snapshot->ppid = known(proc_number(target->status, "PPid"));
@@ -98,6 +96,14 @@ void process_read(const struct target *target, struct snapshot *snapshot)
 	snapshot->auxv = read_into_arena(target, "auxv", snapshot);
 	mapping_set_path(&program, &snapshot->arena, executable ?: "");
 	snapshot->executable = program.path;
+}
+
+void process_read(const struct target *target, struct snapshot *snapshot)
+{
+	AUTO_ARRAY id_list fds = { 0 };
+
+	snapshot_host(snapshot)->taken_at = known(clock_nanoseconds(CLOCK_REALTIME));
+	process_identify(target, snapshot);
 	read_command(target, snapshot);
 	read_environment(target, snapshot);
 	if (!proc_list(target->directory, "fd", &fds))

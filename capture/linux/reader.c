@@ -1,5 +1,7 @@
 #include "capture/linux/reader.h"
 
+#include "capture/bundle.h"
+#include "capture/essentials.h"
 #include "capture/linux/fork.h"
 #include "capture/linux/fork_rules.h"
 #include "capture/linux/headroom.h"
@@ -8,7 +10,6 @@
 #include "capture/linux/selection.h"
 #include "capture/linux/stacks.h"
 #include "capture/linux/threads.h"
-#include "capture/output.h"
 #include "lib/base/file.h"
 #include "lib/snapshot/core_write.h"
 #include "lib/snapshot/memory_copy.h"
@@ -25,12 +26,14 @@ struct capture {
 	const struct capture_request *request;
 	struct snapshot *snapshot;
 	const char *why_frozen; /* NULL while a fork is planned */
-	bool again;		/* the copy proved unusable */
+	bool stacks_only;
+	bool again; /* the copy proved unusable */
 	struct target target, copy;
 	struct regions regions;
 	struct tracer tracer;
 	struct loan loan;
 	struct core_writer writer;
+	struct essentials essentials;
 	struct error *error;
 };
 
@@ -42,36 +45,87 @@ static bool output_takes_memory(const struct capture *capture)
 	       (!fstatfs(capture->request->core, &system) && system.f_type == TMPFS_MAGIC);
 }
 
-/* Filling a file system that lives in memory would bring the OOM killer down on the target. */
+/* Filling the memory would bring the OOM killer down on the target. */
+static uint64_t room_for_output(void)
+{
+	AUTO_CLOSE self = proc_open(getpid());
+
+	return headroom_of(self).memory / 2;
+}
+
 static struct error *check_room(const struct capture *capture, const extent_list *memory)
 {
-	if (!output_takes_memory(capture))
-		return NULL;
+	uint64_t size = extents_stored_size(memory);
 
-	AUTO_CLOSE self = proc_open(getpid());
-	uint64_t size = extents_stored_size(memory), room = headroom_of(self).memory;
-
-	if (size <= room / 2)
+	if (!output_takes_memory(capture) || size <= room_for_output())
 		return NULL;
-	return error_new("the snapshot would hold %" PRIu64 " MiB in memory, and only %" PRIu64
-			 " MiB are free; have pcap write it to a disk",
-			 size / MIB, room / MIB);
+	return error_new("the snapshot would hold %" PRIu64
+			 " MiB in memory, over half of what is free; "
+			 "have pcap write it to a disk",
+			 size / MIB);
+}
+
+static void publish_mappings(const struct regions *regions, struct snapshot *snapshot)
+{
+	array_each(region, &regions->list)
+		array_push(&snapshot_host_space(snapshot)->mappings, region->mapping);
+}
+
+static void show_live_memory(const struct capture *capture, struct snapshot *view)
+{
+	struct space *space = snapshot_host_space(view);
+	const struct source *memory = snapshot_add_source(view, dup(capture->target.memory));
+
+	space->memory.count = space->mappings.count = 0;
+	array_each(region, &capture->regions.list)
+		if (region_is_plainly_readable(region))
+			array_add(&space->memory, region->mapping.range, memory,
+				  region->mapping.range.start);
+	publish_mappings(&capture->regions, view);
+}
+
+/* A view of the running process, which is good enough for finding its modules and their symbols. */
+static struct snapshot *look_at_running(const struct capture *capture)
+{
+	const struct target *target = &capture->target;
+	struct snapshot *view = snapshot_create();
+
+	process_identify(target, view);
+	cpu_describe(target_is_compatible(target), snapshot_host(view));
+	show_live_memory(capture, view);
+	space_find_modules(snapshot_host_space(view), &view->arena);
+	mapped_files_keep(target, &capture->regions, view, false);
+	return view;
+}
+
+/* A live query answers what it can, rather than take memory that the job may need. */
+static void choose_extent(struct capture *capture)
+{
+	uint64_t size = fork_shared_size(&capture->target);
+
+	capture->stacks_only = capture->request->stacks_only;
+	if (capture->stacks_only || capture->request->core >= 0 || size <= room_for_output())
+		return;
+	capture->stacks_only = true;
+	snapshot_add_problem(capture->snapshot, "memory",
+			     "save a snapshot with pcap, and query that",
+			     "a copy of the process's %" PRIu64
+			     " MiB does not fit in memory, so its heap was left out",
+			     size / MIB);
 }
 
 /* Does before the stop what takes long and can be checked afterwards. */
 static void survey(struct capture *capture)
 {
-	const struct capture_request *request = capture->request;
 	const struct target *target = &capture->target;
 	const char **why = &capture->why_frozen;
 
-	*why = *why
-		       ?: request->freeze ? "--freeze"
-		  : request->stacks_only  ? "only stacks are copied"
-					  : NULL;
+	choose_extent(capture);
+	if (!*why && (capture->request->freeze || capture->stacks_only))
+		*why = capture->stacks_only ? "only stacks are copied" : "--freeze";
 	*why = *why ?: fork_rules_for_process(target);
 	*why = *why ?: fork_rules_for_machine(target, output_takes_memory(capture));
-	if (*why && !request->stacks_only)
+	if (*why && !capture->stacks_only)
 		return;
 
 	struct error *error =
@@ -82,6 +136,8 @@ static void survey(struct capture *capture)
 		capture->regions.list.count = 0;
 		*why = *why ?: "its mappings could not be read in advance";
 	}
+	if (capture->stacks_only)
+		essentials_prepare(&capture->essentials, look_at_running(capture));
 	*why = *why ?: fork_rules_for_regions(&capture->regions);
 	*why = *why ?: loan_find_code(&capture->loan, target, &capture->regions);
 }
@@ -118,46 +174,50 @@ static struct error *select_regions(struct capture *capture, const struct target
 	return error;
 }
 
-static void publish_mappings(struct capture *capture)
-{
-	struct space *space = snapshot_host_space(capture->snapshot);
-
-	array_each(region, &capture->regions.list)
-		array_push(&space->mappings, region->mapping);
-}
-
-static struct error *save_memory(struct capture *capture)
+static struct error *stash(struct capture *capture, extent_list *memory)
 {
 	const struct capture_request *request = capture->request;
-	struct snapshot *snapshot = capture->snapshot;
-	extent_list *memory = &snapshot_host_space(snapshot)->memory;
 
 	TRY(check_room(capture, memory));
-	if (request->core >= 0)
-		return core_write_memory(&capture->writer, snapshot);
 
-	int stash = memfd_create("snapshot", MFD_CLOEXEC);
+	int fd = request->core < 0 ? memfd_create("snapshot", MFD_CLOEXEC)
+				   : file_open_scratch(request->scratch_directory);
 
-	return stash < 0 ? error_system("cannot hold the snapshot in memory")
-			 : memory_stash(snapshot, memory, stash, request->progress);
+	return fd < 0 ? error_system("cannot set memory aside")
+		      : memory_stash(capture->snapshot, memory, fd, request->progress);
+}
+
+/* Compressing is slow, so a target that is `held` waits only for a plain copy. */
+static struct error *save_memory(struct capture *capture, bool held)
+{
+	const struct capture_request *request = capture->request;
+	extent_list *memory = &snapshot_host_space(capture->snapshot)->memory;
+
+	if (request->core < 0 || (request->codec && held))
+		return stash(capture, memory);
+	TRY(check_room(capture, memory));
+	return request->codec ? NULL : core_write_memory(&capture->writer, capture->snapshot);
 }
 
 static struct error *copy_frozen(struct capture *capture)
 {
 	struct snapshot *snapshot = capture->snapshot;
 	int directory = capture->target.directory;
-	bool stacks_only = capture->request->stacks_only;
-	AUTO_ARRAY range_list stacks = { 0 };
+	AUTO_ARRAY range_list wanted = { 0 };
 
 	snapshot->method = arena_format(&snapshot->arena, "freeze: %s", capture->why_frozen);
-	TRY((stacks_only ? regions_update : regions_read)(directory, &snapshot->arena,
-							  &capture->regions));
-	if (stacks_only)
-		stacks = stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot));
-	TRY(select_regions(capture, &capture->target, NULL, stacks_only ? &stacks : NULL,
+	TRY((capture->stacks_only ? regions_update : regions_read)(directory, &snapshot->arena,
+								   &capture->regions));
+	if (capture->stacks_only) {
+		stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot), &wanted);
+		show_live_memory(capture, capture->essentials.view);
+		essentials_find(&capture->essentials, snapshot_host(snapshot), &wanted);
+		range_list_merge(&wanted, snapshot->page_size);
+	}
+	TRY(select_regions(capture, &capture->target, NULL, capture->stacks_only ? &wanted : NULL,
 			   &snapshot_host_space(snapshot)->memory));
-	publish_mappings(capture);
-	return save_memory(capture);
+	publish_mappings(&capture->regions, snapshot);
+	return save_memory(capture, true);
 }
 
 /* Any other memory is missing from a fork, or goes on changing in it. */
@@ -188,7 +248,6 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 	const char **why = &capture->why_frozen;
 	size_t problems = snapshot->problems.count;
 	struct fork_result result;
-	int stash;
 
 	TRY(regions_update(target->directory, &snapshot->arena, &capture->regions));
 	if ((*why = fork_rules_for_process(target) ?: fork_rules_for_threads(&capture->tracer) ?:
@@ -207,9 +266,7 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 		snapshot->problems.count = problems;
 		return NULL;
 	}
-	TRY(check_room(capture, set_aside));
-	TRY(scratch_file_open(capture->request->scratch_directory, &stash));
-	return memory_stash(snapshot, set_aside, stash, capture->request->progress);
+	return stash(capture, set_aside);
 }
 
 /* The traits were read before the stop. The copy has them as they were during it. */
@@ -246,8 +303,24 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 	array_each(extent, set_aside)
 		array_push(memory, *extent);
 	memory_sort(memory);
-	publish_mappings(capture);
-	return save_memory(capture);
+	publish_mappings(&capture->regions, snapshot);
+	return save_memory(capture, false);
+}
+
+static struct error *finish(struct capture *capture)
+{
+	const struct capture_request *request = capture->request;
+	struct snapshot *snapshot = capture->snapshot;
+
+	snapshot->pause = known(capture->tracer.pause);
+	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
+	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle);
+	if (request->bundle)
+		bundle_debug_files(snapshot, request->bundle, capture->target.pid);
+	if (request->core < 0)
+		return NULL;
+	return request->codec ? core_write_packed(&capture->writer, snapshot, request->codec)
+			      : core_write_rest(&capture->writer, snapshot);
 }
 
 static struct error *copy_memory(struct capture *capture)
@@ -261,6 +334,8 @@ static struct error *copy_memory(struct capture *capture)
 	tracer_release(&capture->tracer);
 	if (!error && copy)
 		error = copy_forked(capture, copy, &set_aside);
+	if (!error && copy && !capture->again)
+		error = finish(capture);
 	if (copy)
 		fork_end(copy);
 	return error;
@@ -308,12 +383,8 @@ static struct error *attempt(struct capture *capture)
 	snapshot->reason = "requested";
 	survey(capture);
 	TRY(trace_on_own_thread(capture));
-	if (capture->again)
-		return NULL;
-	snapshot->pause = known(capture->tracer.pause);
-	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
-	mapped_files_keep(&capture->target, &capture->regions, snapshot);
-	return capture->request->core < 0 ? NULL : core_write_rest(&capture->writer, snapshot);
+	/* A fork has finished already, since its copy lasts only as long as the tracing thread. */
+	return capture->why_frozen ? finish(capture) : NULL;
 }
 
 struct error *linux_capture(const struct capture_request *request, struct snapshot **ret)
@@ -332,6 +403,7 @@ struct error *linux_capture(const struct capture_request *request, struct snapsh
 		target_close(&capture.target);
 		target_close(&capture.copy);
 		array_free(&capture.regions.list);
+		essentials_free(&capture.essentials);
 		if (!error && !capture.again) {
 			*ret = capture.snapshot;
 			return NULL;

@@ -3,7 +3,8 @@
 
 #include "lib/base/error.h"
 #include "lib/base/progress.h"
-#include "lib/snapshot/snapshot.h"
+#include "lib/debuginfo/finder.h"
+#include "lib/snapshot/packing.h"
 
 struct capture_request {
 	pid_t pid;
@@ -11,7 +12,9 @@ struct capture_request {
 	bool stacks_only; /* leave bulk memory out */
 	/* An empty file to write the core to; with -1, the snapshot stays in memory. */
 	int core;
-	const char *scratch_directory; /* for memory that must be set aside during the stop */
+	const struct codec *codec;	   /* to compress it with */
+	const struct search_paths *bundle; /* if set, embed every file, and look here too */
+	const char *scratch_directory;	   /* for memory that must be set aside during the stop */
 	struct progress *progress;
 };
 

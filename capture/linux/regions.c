@@ -131,3 +131,9 @@ bool region_is_anonymous(const struct region *region)
 	return !mapping_has_file(mapping) || text_equal(mapping->path, "/dev/zero") ||
 	       text_equal(mapping->path, "/anon_hugepage");
 }
+
+bool region_is_plainly_readable(const struct region *region)
+{
+	return (region->mapping.flags & (MAPPING_READ | MAPPING_SHARED)) == MAPPING_READ &&
+	       !(region->traits & (REGION_DONT_DUMP | REGION_DEVICE | REGION_USERFAULT));
+}

@@ -34,3 +34,5 @@ struct error *regions_update(int directory, struct arena *arena, struct regions 
 bool region_is_anonymous(const struct region *region);
 /* Whether the kernel itself provides it, as it does the vDSO. */
 bool region_is_special(const struct region *region);
+/* Private memory that the program allows in a core, and that reading does not act on. */
+bool region_is_plainly_readable(const struct region *region);

@@ -30,23 +30,16 @@ static void add_stacks(range_list *wanted, const struct regions *regions,
 		array_push(wanted, own->mapping.range);
 }
 
-range_list stacks_find(const struct tracer *tracer, const struct regions *regions,
-		       const struct device *host)
+void stacks_find(const struct tracer *tracer, const struct regions *regions,
+		 const struct device *host, range_list *wanted)
 {
-	AUTO_ARRAY range_list wanted = { 0 };
-	range_list merged = { 0 };
-
 	array_each(region, &regions->list)
 		if (text_equal(region->mapping.path, "[stack]"))
-			array_push(&wanted, region->mapping.range);
+			array_push(wanted, region->mapping.range);
 	array_each(tracee, &tracer->tracees)
 		if (tracee->stage == TRACEE_STOPPED)
-			add_stacks(&wanted, regions, &tracee->found, cpu_sp(&tracee->found));
+			add_stacks(wanted, regions, &tracee->found, cpu_sp(&tracee->found));
 	array_each(thread, &host->threads)
 		if (thread->sp.known)
-			add_stacks(&wanted, regions, &(struct cpu_state){ 0 }, thread->sp.value);
-	array_sort(&wanted, range_compare);
-	array_each(range, &wanted)
-		range_list_add(&merged, *range);
-	return merged;
+			add_stacks(wanted, regions, &(struct cpu_state){ 0 }, thread->sp.value);
 }

@@ -3,6 +3,6 @@
 #include "capture/linux/regions.h"
 #include "capture/linux/tracer.h"
 
-/* The memory that unwinding the threads can need, sorted. */
-range_list stacks_find(const struct tracer *tracer, const struct regions *regions,
-		       const struct device *host);
+/* Adds the memory that unwinding the threads can need. */
+void stacks_find(const struct tracer *tracer, const struct regions *regions,
+		 const struct device *host, range_list *wanted);

@@ -3,6 +3,7 @@
 #include "capture/linux/procfs.h"
 #include "lib/base/file.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -139,4 +140,12 @@ void target_close(struct target *target)
 	close_thread_view(target);
 	close_pointee(&target->process);
 	*target = TARGET_CLOSED;
+}
+
+bool target_is_compatible(const struct target *target)
+{
+	AUTO_CLOSE program = openat(target->directory, "exe", O_RDONLY | O_CLOEXEC);
+	uint8_t identity[EI_NIDENT] = { 0 };
+
+	return read(program, identity, sizeof(identity)) > 0 && identity[EI_CLASS] == ELFCLASS32;
 }

@@ -19,6 +19,9 @@ struct error *target_open(pid_t id, struct target *target);
 struct error *target_refresh(struct target *target, pid_t tid);
 void target_close(struct target *target);
 
+/* Whether its program is a 32-bit one. */
+bool target_is_compatible(const struct target *target);
+
 /* Explains why tracing the thread failed with `cause`. */
 struct error *target_refusal(const struct target *target, pid_t tid, int cause);
 

@@ -1,12 +1,10 @@
 #include "capture/linux/threads.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
-#include "lib/snapshot/elf_format.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -103,19 +101,6 @@ static void describe_stuck(const struct target *target, struct snapshot *snapsho
 		->tid = known(thread->tid);
 }
 
-static bool runs_compatible_code(const struct tracer *tracer)
-{
-	const struct tracee *stopped = tracer_first_stopped(tracer);
-
-	if (stopped)
-		return stopped->found.compatibility_mode;
-
-	AUTO_CLOSE program = openat(tracer->target->directory, "exe", O_RDONLY | O_CLOEXEC);
-	uint8_t identity[EI_NIDENT] = { 0 };
-
-	return read(program, identity, sizeof(identity)) > 0 && identity[EI_CLASS] == ELFCLASS32;
-}
-
 static struct thread *add_thread(const struct target *target, struct snapshot *snapshot,
 				 const struct tracee *tracee)
 {
@@ -142,7 +127,9 @@ static struct thread *add_thread(const struct target *target, struct snapshot *s
 struct error *threads_read(const struct tracer *tracer, struct snapshot *snapshot)
 {
 	AUTO_FREE uint8_t *scratch = must_resize(NULL, REGISTER_SET_LIMIT, 1);
-	bool compatible = runs_compatible_code(tracer);
+	const struct tracee *stopped = tracer_first_stopped(tracer);
+	bool compatible =
+		stopped ? stopped->found.compatibility_mode : target_is_compatible(tracer->target);
 
 	cpu_describe(compatible, snapshot_host(snapshot));
 	array_each(tracee, &tracer->tracees) {

@@ -53,3 +53,13 @@ void arena_free(struct arena *arena)
 	array_free(&arena->blocks);
 	*arena = (struct arena){ 0 };
 }
+
+void arena_reset(struct arena *arena)
+{
+	if (arena->blocks.count != 1 || !arena->next) {
+		arena_free(arena);
+		return;
+	}
+	arena->next = memset(arena->blocks.items[0], 0, BLOCK_SIZE - arena->left);
+	arena->left = BLOCK_SIZE;
+}

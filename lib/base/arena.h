@@ -16,4 +16,6 @@ const char *arena_text(struct arena *arena, const char *text); /* NULL passes th
 const char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 /* Takes over memory from malloc. */
 void *arena_adopt(struct arena *arena, void *memory);
+/* Frees everything, but keeps one block for what comes next. */
+void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);

@@ -52,6 +52,21 @@ uint64_t cursor_word(struct cursor *cursor)
 	return cursor_number(cursor, cursor->encoding.word_size);
 }
 
+uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
+{
+	uint64_t value = 0, byte;
+	unsigned bits = 0;
+
+	do {
+		byte = cursor_number(cursor, 1);
+		if (bits < 64) {
+			value |= (byte & 0x7f) << bits;
+			bits += 7;
+		}
+	} while (byte & 0x80);
+	return is_signed ? (uint64_t)sign_extend(value, bits) : value;
+}
+
 const char *cursor_text(struct cursor *cursor)
 {
 	struct bytes left = cursor->left;

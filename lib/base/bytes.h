@@ -17,6 +17,16 @@ bool bytes_equal(struct bytes a, struct bytes b);
 char *bytes_to_hex(struct bytes bytes);
 uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian);
 
+static inline int64_t sign_extend(uint64_t value, unsigned bits)
+{
+	return bits && bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;
+}
+
+static inline uint64_t low_bits(uint64_t value, unsigned bits)
+{
+	return bits < 64 ? value & ((UINT64_C(1) << bits) - 1) : value;
+}
+
 /* A read past the end yields zeros and sets `overrun` for good, so one check serves many reads. */
 struct cursor {
 	struct bytes left;
@@ -27,6 +37,7 @@ struct cursor {
 struct bytes cursor_take(struct cursor *cursor, uint64_t size);
 uint64_t cursor_number(struct cursor *cursor, size_t size);
 uint64_t cursor_word(struct cursor *cursor);
+uint64_t cursor_leb128(struct cursor *cursor, bool is_signed);
 const char *cursor_text(struct cursor *cursor); /* NUL-terminated; NULL on overrun */
 
 /* A zeroed buffer is empty. One that is `measuring` counts bytes and stores none. */

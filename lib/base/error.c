@@ -70,6 +70,14 @@ void error_free(struct error *error)
 	free(error);
 }
 
+void error_keep_first(struct error **first, struct error *next)
+{
+	if (*first)
+		error_free(next);
+	else
+		*first = next;
+}
+
 int error_report(struct error *error)
 {
 	if (!error)

@@ -13,6 +13,8 @@ struct error *error_system(const char *format, ...) PRINTF_LIKE(1);
 /* Puts context before the message. NULL passes through. */
 struct error *error_wrap(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_free(struct error *error);
+/* Keeps `next`, which may be NULL, only if there is no first yet. */
+void error_keep_first(struct error **first, struct error *next);
 /* Prints the error to standard error and frees it. Returns the program's exit status. */
 int error_report(struct error *error);
 

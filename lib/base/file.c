@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -89,4 +90,36 @@ bool file_checksum(int fd, uint64_t *ret)
 		checksum = libdeflate_crc32(checksum, piece, (size_t)got);
 	*ret = checksum;
 	return got == 0;
+}
+
+bool file_write_sparse(int fd, const uint8_t *data, size_t size, uint64_t offset)
+{
+	static const uint8_t zeros[4 * KIB];
+	size_t start = 0;
+
+	for (size_t at = 0; at + sizeof(zeros) <= size; at += sizeof(zeros)) {
+		if (memcmp(data + at, zeros, sizeof(zeros)) != 0)
+			continue;
+		if (!file_write_at(fd, data + start, at - start, offset + start))
+			return false;
+		start = at + sizeof(zeros);
+	}
+	return file_write_at(fd, data + start, size - start, offset + start);
+}
+
+int file_open_scratch(const char *directory)
+{
+	AUTO_FREE char *name = must_format("%s/.pcap-scratch-XXXXXX", directory);
+	int fd = mkostemp(name, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(name);
+	return fd;
+}
+
+const char *scratch_directory(void)
+{
+	const char *chosen = getenv("TMPDIR");
+
+	return chosen && *chosen ? chosen : "/var/tmp";
 }

@@ -21,3 +21,9 @@ int file_open_regular(const char *path, uint64_t *size);
 void file_raise_limit(void);
 /* The CRC-32 of the whole file. */
 bool file_checksum(int fd, uint64_t *ret);
+/* Leaves holes where the data has pages of zeros. */
+bool file_write_sparse(int fd, const uint8_t *data, size_t size, uint64_t offset);
+/* A private file that has no name. */
+int file_open_scratch(const char *directory);
+/* For large temporary files: /tmp often lives in memory. */
+const char *scratch_directory(void);

@@ -12,6 +12,18 @@ void range_list_add(range_list *list, struct range range)
 		array_push(list, range);
 }
 
+void range_list_merge(range_list *list, uint64_t unit)
+{
+	range_list merged = { 0 };
+
+	array_sort(list, range_compare);
+	array_each(range, list)
+		range_list_add(&merged, (struct range){ round_down(range->start, unit),
+							round_up(range->end, unit) });
+	array_free(list);
+	*list = merged;
+}
+
 int range_compare(const void *a, const void *b)
 {
 	const struct range *left = a, *right = b;

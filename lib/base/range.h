@@ -35,6 +35,9 @@ typedef ARRAY(struct range) range_list;
 /* Appends in address order, joining a range to the last one where they touch. */
 void range_list_add(range_list *list, struct range range);
 
+/* Widens the ranges to whole units, sorts them, and joins those that touch. */
+void range_list_merge(range_list *list, uint64_t unit);
+
 /* By start; of two that start together, the longer comes first. */
 int range_compare(const void *a, const void *b);
 

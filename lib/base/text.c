@@ -2,10 +2,14 @@
 
 #include <ctype.h>
 #include <err.h>
+#include <float.h>
 #include <limits.h>
 #include <locale.h>
+#include <stdio.h>
 #include <string.h>
 #include <wchar.h>
+
+#define LAST_CODE_POINT 0x10ffff
 
 void text_init(void)
 {
@@ -56,6 +60,46 @@ size_t text_escape(struct buffer *out, struct bytes text, const char *keep)
 		columns += (size_t)width;
 	}
 	return columns;
+}
+
+void text_json(struct buffer *out, struct bytes text)
+{
+	buffer_add_text(out, "\"");
+	for (size_t at = 0, size; at < text.size; at += size) {
+		const uint8_t *next = text.data + at;
+		wchar_t wide = 0;
+
+		for (size = 0; at + size < text.size && is_plain(next[size]) && next[size] != '"' &&
+			       next[size] != '\\';)
+			size++;
+		if (size) {
+			buffer_add(out, next, size);
+			continue;
+		}
+		size = *next ? mbrtowc(&wide, (const char *)next, text.size - at, &(mbstate_t){ 0 })
+			     : 1;
+		if (size > text.size || wide > LAST_CODE_POINT) {
+			buffer_format(out, "\\\\x%02x", *next);
+			size = 1;
+		} else if (wide == '"' || wide == '\\' || wide == '\n') {
+			buffer_format(out, "\\%c", wide == '\n' ? 'n' : *next);
+		} else if (wide < 0xa0 || is_direction_override(wide)) {
+			buffer_format(out, "\\u%04x", (unsigned)wide);
+		} else {
+			buffer_add(out, next, size);
+		}
+	}
+	buffer_add_text(out, "\"");
+}
+
+const char *text_from_real(char text[REAL_TEXT_SIZE], double value, bool single)
+{
+	for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, REAL_TEXT_SIZE, "%.*g", digits, value);
+		if ((single ? strtof(text, NULL) : strtod(text, NULL)) == value)
+			break;
+	}
+	return text;
 }
 
 void text_notice(const char *format, ...)

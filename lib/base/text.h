@@ -12,6 +12,13 @@ void text_init(void);
  */
 size_t text_escape(struct buffer *out, struct bytes text, const char *keep);
 
+/* Appends a JSON string. A byte of invalid UTF-8 becomes the four characters \xNN. */
+void text_json(struct buffer *out, struct bytes text);
+
+#define REAL_TEXT_SIZE 32
+/* The shortest digits that read back as the same double, or with `single`, the same float. */
+const char *text_from_real(char text[REAL_TEXT_SIZE], double value, bool single);
+
 /* Prints "program: message" on standard error, escaped. */
 void text_notice(const char *format, ...) PRINTF_LIKE(1);
 

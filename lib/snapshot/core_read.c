@@ -4,11 +4,13 @@
 #include "lib/snapshot/kernel_notes.h"
 #include "lib/snapshot/modules.h"
 #include "lib/snapshot/own_notes.h"
+#include "lib/snapshot/packing.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 /* 100,000 threads with the largest vector state need about 1.2 GiB of notes. */
 #define NOTES_LIMIT (2048 * MIB)
@@ -231,26 +233,61 @@ static struct error *read_core(struct core *core)
 	return NULL;
 }
 
-struct error *core_read(const char *path, struct snapshot **ret)
+static struct error *open_file(const char *path, uint64_t limit, struct opened_file *ret)
 {
-	struct core core = { 0 };
-	int fd = file_open_regular(path, &core.size);
+	uint64_t size = 0;
+	int fd = file_open_regular(path, &size);
 
 	if (fd < 0)
 		return errno == ESPIPE
 			       ? error_new("%s: not a regular file; save the core to one first",
 					   path)
 			       : error_system("%s", path);
-	core.snapshot = snapshot_create();
-	core.snapshot->path = arena_text(&core.snapshot->arena, path);
-	core.source = snapshot_add_source(core.snapshot, fd);
+	return error_wrap(packed_open(fd, size, limit, ret), "%s", path);
+}
+
+struct error *core_read(const char *path, struct snapshot **ret)
+{
+	struct opened_file file = { 0 };
+
+	TRY(open_file(path, UINT64_MAX, &file));
+
+	struct snapshot *snapshot = snapshot_create();
+	struct core core = { snapshot, file.source, file.size };
+
+	snapshot->path = arena_text(&snapshot->arena, path);
+	snapshot->file = *array_add(&snapshot->sources, file.source);
+	if (file.damage) {
+		snapshot->complete = false;
+		snapshot_add_problem(snapshot, "file", COPY_AGAIN, "%s", file.damage);
+	}
 
 	struct error *error = read_core(&core);
 
+	if (error && (file.damage || snapshot->file->damaged))
+		error = error_wrap(error, "%s", file.damage ?: "its compressed data is damaged");
 	array_free(&core.segments);
 	if (error)
-		snapshot_destroy(core.snapshot);
+		snapshot_destroy(snapshot);
 	else
-		*ret = core.snapshot;
+		*ret = snapshot;
 	return error_wrap(error, "%s", path);
+}
+
+bool core_is_at(const char *path)
+{
+	struct opened_file file = { 0 };
+	uint8_t start[sizeof(Elf64_Ehdr)];
+	struct elf_header header;
+	struct error *error = open_file(path, sizeof(start), &file);
+
+	if (error) {
+		error_free(error);
+		return access(path, R_OK) && errno == EACCES; /* then the user should hear of it */
+	}
+
+	size_t size = source_read(file.source, start, sizeof(start), 0);
+
+	file.source->destroy(file.source);
+	return elf_header_parse((struct bytes){ start, size }, &header) && header.type == ET_CORE;
 }

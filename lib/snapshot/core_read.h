@@ -5,3 +5,5 @@
 
 /* Opens an ELF core, ours or not. Damage that leaves something to read becomes a problem. */
 struct error *core_read(const char *path, struct snapshot **ret);
+/* Whether the file starts as a core does, for choosing among those in a folder. */
+bool core_is_at(const char *path);

@@ -1,9 +1,9 @@
 #include "lib/snapshot/core_write.h"
 
-#include "lib/base/file.h"
 #include "lib/snapshot/kernel_notes.h"
 #include "lib/snapshot/memory_copy.h"
 #include "lib/snapshot/own_notes.h"
+#include "lib/snapshot/pack_write.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -85,17 +85,15 @@ static void add_loads(segment_list *segments, const struct snapshot *snapshot,
 	}
 }
 
-/* The memory as it would lie in a file, with the data from `offset` on. */
-static extent_list place_memory(const struct space *space, const struct source *file,
-				uint64_t offset)
+/* The same memory with each extent's offset in the file, where the data starts at `offset`. */
+static extent_list place_memory(const struct space *space, uint64_t offset)
 {
 	extent_list placed = { 0 };
 
 	array_each(extent, &space->memory) {
 		bool own = has_own_place(space, extent);
 
-		array_add(&placed, extent->range, extent->source ? file : NULL,
-			  own ? offset : NOT_IN_FILE);
+		array_add(&placed, extent->range, extent->source, own ? offset : NOT_IN_FILE);
 		offset += own ? range_size(extent->range) : 0;
 	}
 	return placed;
@@ -106,7 +104,7 @@ static void reserve_front(struct core_writer *writer, const struct snapshot *sna
 	const struct space *space = snapshot_host_space(snapshot);
 	struct encoding encoding = snapshot_host(snapshot)->encoding;
 	struct buffer notes = { .encoding = encoding, .measuring = true };
-	AUTO_ARRAY extent_list trial = place_memory(space, NULL, 2 * SHARED_HOLE_LIMIT);
+	AUTO_ARRAY extent_list trial = place_memory(space, 2 * SHARED_HOLE_LIMIT);
 	AUTO_ARRAY segment_list loads = { 0 };
 	uint64_t hole_size = 0;
 
@@ -126,47 +124,25 @@ static void reserve_front(struct core_writer *writer, const struct snapshot *sna
 	writer->end = writer->zeros.end;
 }
 
-struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot)
+static extent_list lay_out_memory(struct core_writer *writer, const struct snapshot *snapshot,
+				  placement_list *placements)
 {
-	struct space *space = snapshot_host_space(snapshot);
-	int reading = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+	const struct space *space = snapshot_host_space(snapshot);
 
-	if (reading < 0)
-		return error_system("cannot write the snapshot");
 	reserve_front(writer, snapshot);
 
-	AUTO_ARRAY extent_list original = space->memory;
-	AUTO_ARRAY placement_list placements = { 0 };
-	AUTO_ARRAY range_list unreadable = { 0 };
+	extent_list placed = place_memory(space, writer->end);
 
-	space->memory = place_memory(space, snapshot_add_source(snapshot, reading), writer->end);
-	for (size_t i = 0; i < original.count; i++) {
-		const struct extent *placed = &space->memory.items[i];
+	for (size_t i = 0; i < placed.count; i++) {
+		const struct extent *extent = &placed.items[i];
 
-		if (placed->offset != NOT_IN_FILE) {
-			writer->end = placed->offset + range_size(placed->range);
-			array_add(&placements, { placed->offset, writer->end }, &original.items[i]);
-		}
+		if (extent->offset != NOT_IN_FILE)
+			writer->end = extent->offset + range_size(extent->range);
+		if (extent->source)
+			array_add(placements, { extent->offset, writer->end },
+				  space->memory.items[i]);
 	}
-	TRY(memory_copy(&placements, writer->fd, writer->progress, &unreadable));
-	snapshot_drop_unreadable(snapshot, &space->memory, &unreadable);
-	return NULL;
-}
-
-static struct error *write_module_file(struct core_writer *writer, struct module_file *file)
-{
-	struct extent whole = { { 0, file->size }, file->source, file->offset };
-	struct placement placement = { { writer->end, writer->end + file->size }, &whole };
-	AUTO_ARRAY range_list unreadable = { 0 };
-
-	TRY(memory_copy(&(placement_list){ &placement, 1, 1 }, writer->fd, writer->progress,
-			&unreadable));
-	if (unreadable.count)
-		file->size = 0;
-	file->offset = writer->end;
-	file->source = NULL;
-	writer->end = round_up(placement.in_file.end, sizeof(uint64_t));
-	return NULL;
+	return placed;
 }
 
 /* At the front, where a cut file keeps it, unless it has outgrown the room there. */
@@ -178,25 +154,35 @@ static uint64_t claim(struct core_writer *writer, size_t size)
 	return *next - size;
 }
 
-static bool write_buffer(const struct core_writer *writer, const struct buffer *buffer,
-			 uint64_t offset)
+static void place_buffer(struct snapshot *snapshot, struct buffer *buffer, uint64_t offset,
+			 placement_list *placements)
 {
-	return file_write_at(writer->fd, buffer->data, buffer->size, offset);
+	struct range span = { offset, offset + buffer->size };
+
+	array_push(&snapshot->sources, source_from_buffer(buffer));
+	array_add(placements, span,
+		  { .source = snapshot->sources.items[snapshot->sources.count - 1] });
 }
 
-struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot)
+/* Everything but the memory, which lies as `placed` says. */
+static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *snapshot,
+				  const extent_list *placed, placement_list *placements)
 {
 	const struct device *host = snapshot_host(snapshot);
-	struct space *space = snapshot_host_space(snapshot);
 	AUTO_BUFFER kernel = { .encoding = host->encoding }, own = kernel, table = kernel,
 		    start = kernel;
 	struct buffer measured = { .encoding = host->encoding, .measuring = true };
 	AUTO_ARRAY segment_list loads = { 0 };
 
-	array_each(file, &space->files)
-		if (file->size)
-			TRY(write_module_file(writer, file));
-	add_loads(&loads, snapshot, &space->memory, writer->zeros.start);
+	array_each(file, &snapshot_host_space(snapshot)->files) {
+		if (file->size) {
+			file->offset = writer->end;
+			array_add(placements, { writer->end, writer->end + file->size },
+				  { .source = file->source });
+			writer->end = round_up(writer->end + file->size, sizeof(uint64_t));
+		}
+	}
+	add_loads(&loads, snapshot, placed, writer->zeros.start);
 	kernel_notes_write(&kernel, snapshot);
 	own_notes_write(&measured, snapshot, 0);
 
@@ -218,10 +204,62 @@ struct error *core_write_rest(struct core_writer *writer, struct snapshot *snaps
 		elf_segment_write(&table, load);
 	own_notes_write(&own, snapshot, writer->end);
 	elf_header_write(&start, &header);
-	if (!write_buffer(writer, &kernel, notes[0].offset) ||
-	    !write_buffer(writer, &own, notes[1].offset) ||
-	    !write_buffer(writer, &table, header.segments_at) ||
-	    ftruncate(writer->fd, (off_t)writer->end) || !write_buffer(writer, &start, 0))
-		return error_system("cannot write the snapshot");
+	place_buffer(snapshot, &start, 0, placements);
+	place_buffer(snapshot, &table, header.segments_at, placements);
+	place_buffer(snapshot, &kernel, notes[0].offset, placements);
+	place_buffer(snapshot, &own, notes[1].offset, placements);
+	array_sort(placements, range_compare);
 	return NULL;
+}
+
+struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot)
+{
+	extent_list *memory = &snapshot_host_space(snapshot)->memory;
+	int reading = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (reading < 0)
+		return error_system("cannot write the snapshot");
+
+	const struct source *file = snapshot_add_source(snapshot, reading);
+	AUTO_ARRAY placement_list placements = { 0 };
+	AUTO_ARRAY range_list unreadable = { 0 };
+	extent_list placed = lay_out_memory(writer, snapshot, &placements);
+
+	array_free(memory);
+	*memory = placed;
+	array_each(extent, memory)
+		extent->source = extent->source ? file : NULL;
+	TRY(memory_copy(&placements, writer->fd, writer->progress, &unreadable));
+	snapshot_drop_unreadable(snapshot, memory, &unreadable);
+	return NULL;
+}
+
+struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot)
+{
+	AUTO_ARRAY placement_list placements = { 0 };
+	AUTO_ARRAY range_list unreadable = { 0 };
+
+	TRY(lay_out_rest(writer, snapshot, &snapshot_host_space(snapshot)->memory, &placements));
+	TRY(memory_copy(&placements, writer->fd, writer->progress, &unreadable));
+	return ftruncate(writer->fd, (off_t)writer->end) ? error_system("cannot write the snapshot")
+							 : NULL;
+}
+
+/* The headers come first in the stream, so memory that proves unreadable means starting again. */
+struct error *core_write_packed(struct core_writer *writer, struct snapshot *snapshot,
+				const struct codec *codec)
+{
+	for (;;) {
+		AUTO_ARRAY placement_list placements = { 0 };
+		AUTO_ARRAY range_list unreadable = { 0 };
+		AUTO_ARRAY extent_list placed = lay_out_memory(writer, snapshot, &placements);
+
+		TRY(lay_out_rest(writer, snapshot, &placed, &placements));
+		TRY(pack_write(codec, &placements, writer->end, writer->fd, writer->progress,
+			       &unreadable));
+		if (!unreadable.count)
+			return NULL;
+		snapshot_drop_unreadable(snapshot, &snapshot_host_space(snapshot)->memory,
+					 &unreadable);
+	}
 }

@@ -1,11 +1,10 @@
-/*
- * Writes a snapshot as an ELF core in two steps, so that a stopped target waits only for the first.
- * The file is no core until the second step ends.
+/* Writes a snapshot as an ELF core. Each file that it keeps must start at offset 0 of its source.
  */
 #pragma once
 
 #include "lib/base/error.h"
 #include "lib/base/progress.h"
+#include "lib/snapshot/packing.h"
 #include "lib/snapshot/snapshot.h"
 
 struct core_writer {
@@ -16,7 +15,12 @@ struct core_writer {
 	uint64_t end;
 };
 
+/* A plain core takes two steps, so that a stopped target waits only for the first. */
+
 /* Copies the host's memory. The snapshot then reads that from the file. */
 struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot);
 /* Adds the module files that the snapshot keeps, the notes and the headers. */
 struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot);
+
+struct error *core_write_packed(struct core_writer *writer, struct snapshot *snapshot,
+				const struct codec *codec);

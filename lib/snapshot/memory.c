@@ -4,30 +4,53 @@
 #include <string.h>
 #include <unistd.h>
 
-struct fd_source {
-	struct source source;
-	int fd;
-};
-
 static ssize_t read_fd(const struct source *source, void *data, size_t size, uint64_t offset)
 {
-	int fd = ((const struct fd_source *)source)->fd;
-
-	return TEMP_FAILURE_RETRY(pread(fd, data, size, (off_t)offset));
+	return TEMP_FAILURE_RETRY(pread(source->fd, data, size, (off_t)offset));
 }
 
 static void destroy_fd(struct source *source)
 {
-	close(((struct fd_source *)source)->fd);
+	close(source->fd);
 	free(source);
 }
 
 struct source *source_from_fd(int fd)
 {
-	struct fd_source *file = NEW(struct fd_source);
+	struct source *source = NEW(struct source);
 
-	*file = (struct fd_source){ { read_fd, destroy_fd }, fd };
-	return &file->source;
+	*source = (struct source){ read_fd, destroy_fd, fd };
+	return source;
+}
+
+struct buffer_source {
+	struct source source;
+	struct buffer contents;
+};
+
+static ssize_t read_buffer(const struct source *source, void *data, size_t size, uint64_t offset)
+{
+	const struct buffer *contents = &((const struct buffer_source *)source)->contents;
+
+	size = offset < contents->size ? MIN(size, contents->size - offset) : 0;
+	if (size)
+		memcpy(data, contents->data + offset, size);
+	return (ssize_t)size;
+}
+
+static void destroy_buffer(struct source *source)
+{
+	buffer_free(&((struct buffer_source *)source)->contents);
+	free(source);
+}
+
+struct source *source_from_buffer(struct buffer *buffer)
+{
+	struct buffer_source *held = NEW(struct buffer_source);
+
+	*held = (struct buffer_source){ { read_buffer, destroy_buffer, -1 }, *buffer };
+	*buffer = (struct buffer){ 0 };
+	return &held->source;
 }
 
 size_t source_read(const struct source *source, void *data, size_t size, uint64_t offset)
@@ -110,4 +133,16 @@ void memory_remove(extent_list *memory, const range_list *gaps)
 	}
 	array_free(memory);
 	*memory = kept;
+}
+
+uint64_t memory_known_size(const extent_list *memory, struct range range)
+{
+	size_t first = range_count_up_to(memory->items, memory->count, sizeof(*memory->items),
+					 range.start);
+	uint64_t size = 0;
+
+	for (size_t i = first - !!first;
+	     i < memory->count && memory->items[i].range.start < range.end; i++)
+		size += range_size(range_overlap(memory->items[i].range, range));
+	return size;
 }

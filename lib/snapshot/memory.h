@@ -1,19 +1,24 @@
 /* What is known of one address space: runs of bytes, runs of zeros, and gaps not captured. */
 #pragma once
 
+#include "lib/base/bytes.h"
 #include "lib/base/range.h"
 
 #include <sys/types.h>
 
-/* Where bytes come from: a file, or a process. Safe to read from several threads. */
+/* Where bytes come from. A file, process or buffer may be read from several threads at once. */
 struct source {
 	/* As pread: 0 once the source has ended, -1 where this offset cannot be read. */
 	ssize_t (*read)(const struct source *source, void *data, size_t size, uint64_t offset);
 	void (*destroy)(struct source *source);
+	int fd;	      /* that holds the very same bytes; or -1 */
+	bool damaged; /* a read has run into damage */
 };
 
 /* Takes over the descriptor. */
 struct source *source_from_fd(int fd);
+/* Takes over the contents. */
+struct source *source_from_buffer(struct buffer *buffer);
 /* Reads as much of the span as it can, and returns how much that was. */
 size_t source_read(const struct source *source, void *data, size_t size, uint64_t offset);
 
@@ -34,3 +39,5 @@ void memory_add_part(extent_list *memory, const struct extent *extent, struct ra
 void memory_sort(extent_list *memory);
 /* Takes the sorted `gaps` out. */
 void memory_remove(extent_list *memory, const range_list *gaps);
+/* How many bytes of the range are known. */
+uint64_t memory_known_size(const extent_list *memory, struct range range);

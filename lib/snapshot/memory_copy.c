@@ -26,78 +26,71 @@ struct copy {
 	struct error *error;
 };
 
-/* A run of the file without holes, and the first of the placements that fill it. */
-struct piece {
-	struct range in_file;
-	const struct placement *first;
-};
-
-static bool take_piece(struct copy *copy, struct piece *ret)
+/* The next run of the file that has no hole in it. */
+static bool take_piece(struct copy *copy, struct range *ret)
 {
 	const placement_list *all = copy->placements;
 
-	*ret = (struct piece){ 0 };
+	*ret = (struct range){ 0 };
 	pthread_mutex_lock(&copy->lock);
-	while (!copy->error && copy->next < all->count) {
-		const struct placement *next = &all->items[copy->next];
-		uint64_t start = MAX(copy->reached, next->in_file.start);
+	for (; !copy->error && copy->next < all->count; copy->next++) {
+		struct range next = all->items[copy->next].in_file;
+		uint64_t start = MAX(copy->reached, next.start);
 
-		if (ret->first && (!next->extent->source || start != ret->in_file.end))
+		if (!range_size(*ret))
+			ret->start = start;
+		else if (start != ret->end)
 			break;
-		if (next->extent->source) {
-			if (!ret->first)
-				*ret = (struct piece){ { start, start }, next };
-
-			uint64_t limit = round_down(ret->in_file.start, PIECE_SIZE) + PIECE_SIZE;
-
-			copy->reached = ret->in_file.end = MIN(next->in_file.end, limit);
-			if (copy->reached < next->in_file.end)
-				break;
-		}
-		copy->next++;
+		copy->reached = ret->end =
+			MIN(next.end, round_down(ret->start, PIECE_SIZE) + PIECE_SIZE);
+		if (copy->reached < next.end)
+			break;
 	}
 	pthread_mutex_unlock(&copy->lock);
-	return range_size(ret->in_file);
+	return range_size(*ret);
 }
 
-static struct error *read_part(struct copy *copy, const struct extent *extent, uint64_t within,
-			       uint8_t *data, size_t size)
+static struct error *read_part(const struct extent *extent, uint64_t within, uint8_t *data,
+			       size_t size, range_list *unreadable)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t got = extent->source->read(extent->source, data + done, size - done,
 						   extent->offset + within + done);
+		uint64_t address = extent->range.start + within + done;
 
 		if (got == 0)
-			return error_new("the process ended while its memory was being copied");
+			return error_new("the process ended, or a file shrank, during the copy");
+		if (got < 0 && !range_size(extent->range))
+			return error_system("cannot read a file to embed");
 		if (got < 0) {
-			uint64_t address = extent->range.start + within + done;
-
 			got = (ssize_t)MIN(size - done, SMALLEST_PAGE - address % SMALLEST_PAGE);
 			memset(data + done, 0, (size_t)got);
-			pthread_mutex_lock(&copy->lock);
-			range_list_add(copy->unreadable,
+			range_list_add(unreadable,
 				       (struct range){ address, address + (uint64_t)got });
-			pthread_mutex_unlock(&copy->lock);
 		}
 		done += (size_t)got;
 	}
 	return NULL;
 }
 
-static struct error *copy_piece(struct copy *copy, struct piece piece, uint8_t *data)
+struct error *placements_read(const placement_list *placements, struct range span, uint8_t *data,
+			      range_list *unreadable)
 {
-	uint64_t at = piece.in_file.start;
+	size_t first = range_count_up_to(placements->items, placements->count,
+					 sizeof(*placements->items), span.start);
+	uint64_t at = span.start;
 
-	for (const struct placement *next = piece.first; at < piece.in_file.end; next++) {
-		size_t size = range_size(range_overlap(next->in_file, piece.in_file));
+	for (size_t i = first - !!first;
+	     i < placements->count && placements->items[i].in_file.start < span.end; i++) {
+		const struct placement *next = &placements->items[i];
+		struct range part = range_overlap(next->in_file, span);
 
-		TRY(read_part(copy, next->extent, at - next->in_file.start,
-			      data + (at - piece.in_file.start), size));
-		at += size;
+		memset(data + (at - span.start), 0, part.start - at);
+		TRY(read_part(&next->extent, part.start - next->in_file.start,
+			      data + (part.start - span.start), range_size(part), unreadable));
+		at = part.end;
 	}
-	if (!file_write_at(copy->fd, data, range_size(piece.in_file), piece.in_file.start))
-		return error_system("cannot write the snapshot");
-	copy->progress->done += range_size(piece.in_file);
+	memset(data + (at - span.start), 0, span.end - at);
 	return NULL;
 }
 
@@ -105,16 +98,20 @@ static void copy_pieces(void *context)
 {
 	struct copy *copy = context;
 	AUTO_FREE uint8_t *data = must_resize(NULL, PIECE_SIZE, 1);
+	AUTO_ARRAY range_list unreadable = { 0 };
 	struct error *error = NULL;
-	struct piece piece;
+	struct range piece;
 
-	while (!error && take_piece(copy, &piece))
-		error = copy_piece(copy, piece, data);
+	while (!error && take_piece(copy, &piece)) {
+		error = placements_read(copy->placements, piece, data, &unreadable);
+		if (!error && !file_write_at(copy->fd, data, range_size(piece), piece.start))
+			error = error_system("cannot write the snapshot");
+		copy->progress->done += range_size(piece);
+	}
 	pthread_mutex_lock(&copy->lock);
-	if (copy->error)
-		error_free(error);
-	else
-		copy->error = error;
+	error_keep_first(&copy->error, error);
+	array_each(gap, &unreadable)
+		array_push(copy->unreadable, *gap);
 	pthread_mutex_unlock(&copy->lock);
 }
 
@@ -124,10 +121,8 @@ static struct error *preallocate(const placement_list *placements, int fd, uint6
 	AUTO_ARRAY range_list runs = { 0 };
 
 	array_each(placement, placements) {
-		if (placement->extent->source) {
-			range_list_add(&runs, placement->in_file);
-			*total += range_size(placement->in_file);
-		}
+		range_list_add(&runs, placement->in_file);
+		*total += range_size(placement->in_file);
 	}
 	array_each(run, &runs)
 		if (range_size(*run) >= 4 * PIECE_SIZE &&
@@ -184,17 +179,12 @@ struct error *memory_stash(struct snapshot *snapshot, extent_list *memory, int f
 	array_each(extent, memory) {
 		if (extent->source) {
 			array_add(&placements, { offset, offset + range_size(extent->range) },
-				  extent);
+				  *extent);
+			*extent = (struct extent){ extent->range, stash, offset };
 			offset += range_size(extent->range);
 		}
 	}
 	TRY(memory_copy(&placements, fd, progress, &unreadable));
-	array_each(placement, &placements) {
-		struct extent *extent = &memory->items[placement->extent - memory->items];
-
-		extent->source = stash;
-		extent->offset = placement->in_file.start;
-	}
 	snapshot_drop_unreadable(snapshot, memory, &unreadable);
 	return NULL;
 }

@@ -5,10 +5,11 @@
 #include "lib/base/progress.h"
 #include "lib/snapshot/snapshot.h"
 
-/* Where `extent` goes in the file. Placements are in file order; zeros stay holes. */
+/* Where `extent` goes in a file. Placements are in file order; what lies between is zeros. */
 struct placement {
 	struct range in_file;
-	const struct extent *extent;
+	struct extent
+		extent; /* its range is empty if it is not memory, and then must be readable */
 };
 
 typedef ARRAY(struct placement) placement_list;
@@ -19,6 +20,10 @@ typedef ARRAY(struct placement) placement_list;
  */
 struct error *memory_copy(const placement_list *placements, int fd, struct progress *progress,
 			  range_list *unreadable);
+
+/* Reads a span of that file, and adds to `unreadable`. */
+struct error *placements_read(const placement_list *placements, struct range span, uint8_t *data,
+			      range_list *unreadable);
 
 /* Takes those pages out of the host's memory, and records the loss. */
 void snapshot_drop_unreadable(struct snapshot *snapshot, extent_list *memory,

@@ -54,8 +54,8 @@ bool module_header_read(const extent_list *memory, uint64_t start, struct module
 	return bias.known;
 }
 
-static struct bytes read_build_id(const extent_list *memory, const struct module_header *header,
-				  struct arena *arena)
+struct bytes module_build_id(const extent_list *memory, const struct module_header *header,
+			     struct arena *arena)
 {
 	for (size_t i = 0; i < header->note_count; i++) {
 		struct range range = header->notes[i].range;
@@ -127,7 +127,7 @@ static bool find_module(const struct space *space, const struct mapping *first, 
 		return false;
 	ret->range = header.range;
 	ret->range.end = MAX(ret->range.end, first->range.end);
-	ret->build_id = read_build_id(&space->memory, &header, arena);
+	ret->build_id = module_build_id(&space->memory, &header, arena);
 	return true;
 }
 

@@ -20,5 +20,7 @@ struct module_header {
 
 /* False if there is no ELF program or library at `start`. */
 bool module_header_read(const extent_list *memory, uint64_t start, struct module_header *ret);
+struct bytes module_build_id(const extent_list *memory, const struct module_header *header,
+			     struct arena *arena);
 
 void space_find_modules(struct space *space, struct arena *arena);

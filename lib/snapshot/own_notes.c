@@ -13,7 +13,7 @@ enum note_type {
 	NOTE_DEVICES,
 	NOTE_THREADS,
 	NOTE_MAPPINGS,
-	NOTE_MODULE_FILES,
+	NOTE_KEPT_FILES,
 	NOTE_OPEN_FILES,
 	NOTE_ENVIRONMENT,
 	NOTE_PROBLEMS,
@@ -58,9 +58,9 @@ static const struct field mapping_fields[] = {
 	FIELD(mapping, range.start), FIELD(mapping, range.end), FIELD(mapping, file_offset),
 	FIELD(mapping, flags), FIELD(mapping, path), FIELD(mapping, omitted), { FIELD_END },
 };
-static const struct field module_file_fields[] = {
-	FIELD(module_file, address), FIELD(module_file, checksum), FIELD(module_file, offset),
-	FIELD(module_file, size), { FIELD_END },
+static const struct field kept_file_fields[] = {
+	FIELD(kept_file, address), FIELD(kept_file, checksum), FIELD(kept_file, offset),
+	FIELD(kept_file, size), FIELD(kept_file, path), { FIELD_END },
 };
 static const struct field open_file_fields[] = {
 	FIELD(open_file, fd), FIELD(open_file, path), FIELD(open_file, position),
@@ -157,7 +157,7 @@ void own_notes_write(struct buffer *out, const struct snapshot *snapshot, uint64
 	write_records(out, NOTE_DEVICES, device_fields, host, 1, 0);
 	WRITE_ALL(out, NOTE_THREADS, thread_fields, &host->threads);
 	WRITE_ALL(out, NOTE_MAPPINGS, mapping_fields, &space->mappings);
-	WRITE_ALL(out, NOTE_MODULE_FILES, module_file_fields, &space->files);
+	WRITE_ALL(out, NOTE_KEPT_FILES, kept_file_fields, &space->files);
 	WRITE_ALL(out, NOTE_OPEN_FILES, open_file_fields, &snapshot->open_files);
 	WRITE_ALL(out, NOTE_ENVIRONMENT, text_fields, &snapshot->environment);
 	WRITE_ALL(out, NOTE_PROBLEMS, problem_fields, &snapshot->problems);
@@ -230,8 +230,8 @@ struct error *own_note_read(struct snapshot *snapshot, const struct elf_note *no
 		space->mappings.count = 0; /* these include the ones from NT_FILE */
 		READ_ALL(&cursor, mapping_fields, &space->mappings);
 		break;
-	case NOTE_MODULE_FILES:
-		READ_ALL(&cursor, module_file_fields, &space->files);
+	case NOTE_KEPT_FILES:
+		READ_ALL(&cursor, kept_file_fields, &space->files);
 		break;
 	case NOTE_OPEN_FILES:
 		READ_ALL(&cursor, open_file_fields, &snapshot->open_files);

@@ -107,7 +107,7 @@ struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type)
 	return (struct maybe){ 0 };
 }
 
-const struct module_file *space_module_file(const struct space *space, const struct module *module)
+const struct kept_file *space_kept_file(const struct space *space, const struct module *module)
 {
 	array_each(file, &space->files)
 		if (file->address == module->range.start)

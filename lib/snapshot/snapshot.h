@@ -38,9 +38,10 @@ struct mapping {
 	const char *omitted; /* why some of its bytes were left out */
 };
 
-/* What a snapshot keeps of a module's file. */
-struct module_file {
-	uint64_t address;      /* where the module starts */
+/* What a snapshot keeps of a module's file, or of a file with debug info. */
+struct kept_file {
+	const char *path;
+	uint64_t address;      /* where the module starts; 0 for debug info */
 	struct maybe checksum; /* CRC-32 of a file that has no build id */
 	uint64_t offset, size; /* of a copy of the file in `source`; size 0 if there is none */
 	const struct source *source;
@@ -56,7 +57,7 @@ struct module {
 struct space {
 	extent_list memory;
 	ARRAY(struct mapping) mappings; /* sorted */
-	ARRAY(struct module_file) files;
+	ARRAY(struct kept_file) files;
 	ARRAY(struct module) modules; /* sorted; derived from the mappings and memory */
 };
 
@@ -123,6 +124,7 @@ struct snapshot {
 	ARRAY(const char *) environment;
 	ARRAY(struct problem) problems;
 	ARRAY(struct source *) sources;
+	const struct source *file; /* the plain core that it was read from */
 	struct arena arena;
 };
 
@@ -154,7 +156,7 @@ static inline struct space *snapshot_host_space(const struct snapshot *snapshot)
 struct bytes thread_registers(const struct thread *thread, uint32_t type);
 struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type);
 
-const struct module_file *space_module_file(const struct space *space, const struct module *module);
+const struct kept_file *space_kept_file(const struct space *space, const struct module *module);
 
 bool mapping_has_file(const struct mapping *mapping);
 /* Takes a path as the kernel shows it, where a deleted file has a suffix. */

@@ -1,0 +1,118 @@
+#include "lib/debuginfo/arch.h"
+
+#include "lib/base/text.h"
+
+static const struct arch *const architectures[] = {
+	&arch_x86_64, &arch_i386, &arch_aarch64, &arch_arm, &arch_ppc64, &arch_s390x, &arch_riscv64,
+};
+
+const struct arch *arch_of(const struct device *device)
+{
+	for (size_t i = 0; i < COUNT_OF(architectures); i++)
+		if (architectures[i]->machine == device->machine &&
+		    architectures[i]->word_size == device->encoding.word_size)
+			return architectures[i];
+	return NULL;
+}
+
+const char *arch_name(const struct device *device)
+{
+	const struct arch *arch = arch_of(device);
+
+	if (arch == &arch_ppc64 && !device->encoding.big_endian)
+		return "ppc64le";
+	return arch ? arch->name : NULL;
+}
+
+struct bytes register_set_slice(const struct thread *thread, uint32_t set, size_t offset,
+				size_t size)
+{
+	struct cursor cursor = { thread_registers(thread, set) };
+
+	cursor_take(&cursor, offset);
+	return cursor_take(&cursor, size);
+}
+
+static struct bytes member_bytes(const struct thread *thread, const struct register_group *group,
+				 unsigned index)
+{
+	return register_set_slice(thread, group->set,
+				  group->offset + (size_t)index * (group->stride ?: group->size),
+				  group->size);
+}
+
+void arch_list_registers(const struct device *device, const struct thread *thread,
+			 struct arena *arena, register_list *out)
+{
+	const struct arch *arch = arch_of(device);
+
+	if (!arch)
+		return;
+	for (const struct register_group *group = arch->registers; group->name; group++) {
+		for (unsigned i = 0; i < (group->count ?: 1U); i++) {
+			struct bytes bytes = member_bytes(thread, group, i);
+
+			if (bytes.size)
+				array_add(out,
+					  group->count ? arena_format(arena, "%s%u", group->name,
+								      group->first + i)
+						       : group->name,
+					  group->dwarf == NO_DWARF ? NO_DWARF
+								   : group->dwarf + (int)i,
+					  bytes);
+		}
+	}
+	if (arch->add_composite_registers)
+		arch->add_composite_registers(thread, arena, out);
+}
+
+struct bytes arch_register_bytes(const struct arch *arch, const struct thread *thread, int dwarf)
+{
+	for (const struct register_group *group = arch->registers; group->name; group++)
+		if (group->dwarf != NO_DWARF && dwarf >= group->dwarf &&
+		    dwarf < group->dwarf + (group->count ?: 1))
+			return member_bytes(thread, group, (unsigned)(dwarf - group->dwarf));
+	return (struct bytes){ 0 };
+}
+
+static struct maybe number_of(const struct device *device, struct bytes bytes)
+{
+	return (struct maybe){ bytes_to_number(bytes.data, bytes.size, device->encoding.big_endian),
+			       bytes.size != 0 };
+}
+
+static struct maybe register_named(const struct device *device, const struct thread *thread,
+				   const char *name)
+{
+	for (const struct register_group *group = arch_of(device)->registers; group->name; group++)
+		if (text_equal(group->name, name))
+			return number_of(device, member_bytes(thread, group, 0));
+	return (struct maybe){ 0 };
+}
+
+struct maybe thread_pc(const struct device *device, const struct thread *thread)
+{
+	const struct arch *arch = arch_of(device);
+
+	return thread->pc.known || !arch ? thread->pc
+					 : register_named(device, thread, arch->pc_name);
+}
+
+struct maybe thread_sp(const struct device *device, const struct thread *thread)
+{
+	const struct arch *arch = arch_of(device);
+
+	return thread->sp.known || !arch
+		       ? thread->sp
+		       : number_of(device, arch_register_bytes(arch, thread, arch->sp));
+}
+
+struct maybe thread_pointer(const struct device *device, const struct thread *thread)
+{
+	const struct arch *arch = arch_of(device);
+
+	if (!arch)
+		return (struct maybe){ 0 };
+	return arch->thread_pointer ? arch->thread_pointer(thread)
+				    : register_named(device, thread, arch->thread_pointer_name);
+}

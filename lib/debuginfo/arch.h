@@ -1,0 +1,109 @@
+/* What differs between architectures, as data. */
+#pragma once
+
+#include "lib/snapshot/snapshot.h"
+
+#include <elf.h>
+
+#define NO_DWARF (-1)
+/* Frames track the registers whose DWARF numbers are below this. */
+#define MOST_FRAME_REGISTERS 128
+
+typedef unsigned __int128 register_mask;
+
+#define REGISTER_BIT(number) ((register_mask)1 << (number))
+#define REGISTER_SPAN(first, last) (REGISTER_BIT((last) + 1) - REGISTER_BIT(first))
+
+/* One register, or `count` numbered ones that follow each other, in one of a thread's sets. */
+struct register_group {
+	const char *name;
+	int dwarf;
+	uint32_t set;
+	uint16_t offset, size;
+	uint16_t count, first; /* count is 0 for one register without a number */
+	uint16_t stride;       /* 0 if it equals the size */
+};
+
+struct named_register {
+	const char *name;
+	int dwarf;
+	struct bytes bytes;
+};
+
+typedef ARRAY(struct named_register) register_list;
+
+/* A signal return stub that may lack unwind information, and the context that lies above it. */
+struct signal_stub {
+	struct bytes code;
+	uint16_t context_offset; /* from the stack pointer */
+	const int8_t *layout;	 /* a DWARF number, or SAVED_PC, for each word */
+	uint8_t word_count;
+};
+
+#define SAVED_PC (-2)
+#define CODE_BYTES(text)                                                                           \
+	{                                                                                          \
+		(const uint8_t *)(text), sizeof(text) - 1                                          \
+	}
+
+/* Where a thread finds its table of thread-local blocks, and where the program's block lies. */
+struct tls_layout {
+	int table_offset;  /* of the pointer to the table, from the thread pointer */
+	int block_offset;  /* from the thread pointer to the first block, if blocks lie above it */
+	bool blocks_below; /* the first block ends at the thread pointer */
+};
+
+struct dialect;
+
+struct arch {
+	const char *name;
+	uint16_t machine;
+	uint8_t word_size;
+	const struct register_group *registers; /* ends with a NULL name */
+	const char *pc_name, *thread_pointer_name;
+	int sp, frame_pointer; /* DWARF numbers */
+	int pc;		       /* or NO_DWARF */
+	int link;	       /* where a call leaves the return address; NO_DWARF for the stack */
+	uint8_t frame_registers;
+	register_mask preserved; /* across a call */
+	uint16_t cfa_above_sp;	 /* in the caller */
+	/* Offsets from the frame pointer of the caller's frame pointer, return address and sp. */
+	struct {
+		bool usable;
+		int8_t next, return_address, sp;
+		bool gives_sp;
+	} frame_record;
+	uint64_t code_address_flags; /* bits of a code address that are no part of it */
+	struct signal_stub signal_stub;
+	struct tls_layout tls;
+	int8_t syscall_arguments[SYSCALL_ARGUMENTS];
+	bool x87_long_double;
+	const struct dialect *dialect; /* a vendor's DWARF operations and address spaces */
+	/* Adds registers that are put together from several places. */
+	void (*add_composite_registers)(const struct thread *thread, struct arena *arena,
+					register_list *out);
+	/* For when no one register holds it. */
+	struct maybe (*thread_pointer)(const struct thread *thread);
+};
+
+extern const struct arch arch_x86_64, arch_i386, arch_aarch64, arch_arm, arch_ppc64, arch_s390x,
+	arch_riscv64;
+
+/* NULL if it is not one of those. */
+const struct arch *arch_of(const struct device *device);
+const char *arch_name(const struct device *device);
+
+void arch_list_registers(const struct device *device, const struct thread *thread,
+			 struct arena *arena, register_list *out);
+/* Empty if the snapshot lacks it. Composite registers are not found. */
+struct bytes arch_register_bytes(const struct arch *arch, const struct thread *thread, int dwarf);
+struct maybe thread_pc(const struct device *device, const struct thread *thread);
+struct maybe thread_sp(const struct device *device, const struct thread *thread);
+struct maybe thread_pointer(const struct device *device, const struct thread *thread);
+
+/* `size` bytes at `offset` of one of the thread's sets; empty if that is too short. */
+struct bytes register_set_slice(const struct thread *thread, uint32_t set, size_t offset,
+				size_t size);
+/* The AVX and AVX-512 registers, for both x86 architectures. */
+void x86_add_vector_registers(const struct thread *thread, struct arena *arena, register_list *out,
+			      unsigned count, int first_dwarf);

@@ -1,0 +1,146 @@
+#include "lib/debuginfo/cfi.h"
+
+#include "lib/debuginfo/location.h"
+
+struct register_rule {
+	int number;
+	struct expression expression;
+	struct maybe saved_at; /* an offset from the CFA: nearly every rule is that simple */
+};
+
+/* What libdw works out for one address, kept for the other threads that pass through it. */
+struct frame_rule {
+	bool exists, signal_stub, outermost;
+	int return_address;
+	struct expression cfa;
+	register_mask unchanged;
+	size_t count;
+	struct register_rule *registers;
+};
+
+static Dwarf_Frame *find_row(struct image *image, uint64_t address)
+{
+	Dwarf_Frame *row = NULL;
+
+	if (!image->eh_frame_opened && image->main)
+		image->eh_frame = dwarf_getcfi_elf(image->main->elf);
+	image->eh_frame_opened = true;
+	if (image->eh_frame && !dwarf_cfi_addrframe(image->eh_frame, address, &row))
+		return row;
+
+	struct elf_file *files[] = { image->main, image_dwarf_file(image) };
+
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		if (files[i] && elf_file_find_section(files[i], ".debug_frame") &&
+		    !dwarf_cfi_addrframe(dwarf_getcfi(elf_file_dwarf(files[i])), address, &row))
+			return row;
+	return NULL;
+}
+
+static struct maybe offset_from_cfa(const Dwarf_Op *operations, size_t count)
+{
+	if (operations[0].atom != DW_OP_call_frame_cfa || count > 2 ||
+	    (count == 2 && operations[1].atom != DW_OP_plus_uconst))
+		return (struct maybe){ 0 };
+	return known(count == 2 ? operations[1].number : 0);
+}
+
+/* libdw's defaults for x86-64 mistake rax for rbx, so the ABI decides what an absent rule means. */
+static void translate(struct image *image, const struct arch *arch, Dwarf_Frame *row,
+		      struct frame_rule *rule)
+{
+	AUTO_ARRAY ARRAY(struct register_rule) registers = { 0 };
+	Dwarf_Op storage[3], *operations;
+	size_t count;
+
+	rule->return_address = dwarf_frame_info(row, NULL, NULL, &rule->signal_stub);
+	if (rule->return_address < 0 || rule->return_address >= arch->frame_registers ||
+	    dwarf_frame_cfa(row, &operations, &count))
+		return;
+	rule->exists = true;
+	rule->cfa = expression_adopt(&image->arena, operations, count);
+	for (int number = 0; number < arch->frame_registers; number++) {
+		if (dwarf_frame_register(row, number, storage, &operations, &count))
+			continue;
+		if (count)
+			array_add(&registers, number,
+				  expression_adopt(&image->arena, operations, count),
+				  offset_from_cfa(operations, count));
+		else if (number == rule->return_address && operations)
+			rule->outermost = true;
+		else if (number == rule->return_address || arch->preserved >> number & 1)
+			rule->unchanged |= REGISTER_BIT(number);
+	}
+	rule->count = registers.count;
+	rule->registers = arena_copy(&image->arena, registers.items,
+				     registers.count * sizeof(*registers.items));
+}
+
+static const struct frame_rule *rule_at(struct image *image, const struct arch *arch,
+					uint64_t address)
+{
+	struct frame_rule *rule = map_get(&image->frame_rules, address);
+
+	if (rule)
+		return rule;
+
+	AUTO_FREE Dwarf_Frame *row = find_row(image, address);
+
+	rule = arena_alloc(&image->arena, sizeof(*rule));
+	if (row)
+		translate(image, arch, row, rule);
+	map_put(&image->frame_rules, address, rule);
+	return rule;
+}
+
+static struct maybe recover(const struct context *context, const struct register_rule *rule)
+{
+	uint8_t word_size = context->program->arch->word_size;
+	struct maybe value;
+
+	if (rule->saved_at.known)
+		return program_read_word(
+			context->program,
+			low_bits(context->frame->cfa.value + rule->saved_at.value, word_size * 8U));
+
+	struct location location =
+		location_evaluate(context, &rule->expression, (struct maybe){ 0 });
+
+	value.known = !location_read_number(context, &location, word_size, &value.value);
+	return value;
+}
+
+enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame *caller)
+{
+	struct program *program = trace->program;
+	const struct arch *arch = program->arch;
+	struct loaded_module *module = program_module_at(program, frame_lookup_pc(frame));
+	struct image *image = program_image(program, module);
+	const struct frame_rule *rule =
+		image ? rule_at(image, arch, frame_lookup_pc(frame) - module->bias) : NULL;
+	struct context context = { program, module, .thread = trace->thread, .frame = frame,
+				   .arena = &program->arena };
+
+	if (!rule || !rule->exists)
+		return STEP_NO_RULE;
+	frame->cfa.known =
+		!expression_evaluate(&context, &rule->cfa, (struct maybe){ 0 }, &frame->cfa.value);
+	if (rule->outermost)
+		return STEP_OUTERMOST;
+	if (!frame->cfa.known)
+		return STEP_UNREADABLE;
+	for (int number = 0; number < arch->frame_registers; number++)
+		caller->registers[number] = frame->registers[number];
+	caller->known = frame->known & rule->unchanged;
+	frame_set_register(caller, arch->sp, known(frame->cfa.value - arch->cfa_above_sp));
+	for (size_t i = 0; i < rule->count; i++)
+		frame_set_register(caller, rule->registers[i].number,
+				   recover(&context, &rule->registers[i]));
+
+	struct maybe pc = frame_register(caller, (uint64_t)rule->return_address);
+
+	frame->signal_stub = rule->signal_stub;
+	caller->pc = pc.value;
+	caller->origin = rule->signal_stub ? FROM_SIGNAL_CONTEXT : FROM_UNWIND_TABLE;
+	return pc.known ? STEP_TAKEN : STEP_UNREADABLE;
+}

@@ -1,0 +1,44 @@
+/* An open ELF program, library or debug file. */
+#pragma once
+
+#include "lib/snapshot/memory.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+struct elf_file {
+	Elf *elf;
+	char *path;
+	int fd; /* -1 unless it is a file of its own */
+	struct encoding encoding;
+	ARRAY(void *) buffers;
+	struct extent origin; /* if it lies inside another file */
+	struct bytes mapping;
+	Dwarf *dwarf;
+	bool dwarf_tried;
+	const char *damage; /* why some of its debug info is unusable */
+};
+
+/* NULL if there is no ELF file there. */
+struct elf_file *elf_file_open(const char *path);
+/* Takes over `data`, which came from malloc. */
+struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size);
+/* A file that lies inside another. */
+struct elf_file *elf_file_from_source(const char *path, const struct source *source,
+				      uint64_t offset, size_t size);
+void elf_file_close(struct elf_file *file);
+
+struct bytes elf_file_bytes(const struct elf_file *file);
+struct bytes elf_file_build_id(const struct elf_file *file);
+/* NULL if it is absent, or has no contents in this file. */
+Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name);
+/* Unpacked, if it is compressed. */
+struct bytes elf_file_section(struct elf_file *file, const char *name);
+/* The first segment of a type. */
+bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *ret);
+/* What the file gives a read-only or unchanged `address`, to the end of its segment. */
+struct bytes elf_file_at_address(const struct elf_file *file, uint64_t address, bool *writable);
+
+bool elf_file_has_dwarf(const struct elf_file *file);
+/* NULL if it has none. Location lists are left packed, for elf_file_section. */
+Dwarf *elf_file_dwarf(struct elf_file *file);

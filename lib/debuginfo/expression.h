@@ -1,0 +1,51 @@
+/* DWARF expressions, decoded. libdw's decoder refuses any that holds a vendor's operation. */
+#pragma once
+
+#include "lib/debuginfo/arch.h"
+#include "lib/debuginfo/units.h"
+
+struct operation {
+	uint8_t code;
+	uint32_t offset; /* in the expression's bytes, for branches */
+	uint64_t a, b;
+	struct bytes block;
+	const struct expression *nested; /* of DW_OP_entry_value */
+};
+
+struct expression {
+	struct operation *operations;
+	size_t count, size;
+	Dwarf_CU *unit; /* that offsets of DIEs count from */
+	bool malformed; /* or holds an operation that we do not know */
+};
+
+struct machine;
+struct context;
+
+/* What an architecture adds to DWARF. */
+struct dialect {
+	/* The operands of one of its operations, spelt as in expression.c; NULL if it has none
+	 * such. */
+	const char *(*operands)(uint8_t code);
+	void (*execute)(struct machine *machine, const struct operation *operation);
+	/* Reads an address space other than 0. Returns how many bytes were captured. */
+	size_t (*read)(const struct context *context, uint64_t space, uint64_t address, void *data,
+		       size_t size);
+};
+
+struct decoder {
+	struct arena *arena;
+	struct encoding encoding;
+	uint8_t offset_size;
+	const struct dialect *dialect;
+	Dwarf_CU *unit;
+	struct bytes addresses; /* the unit's part of .debug_addr */
+};
+
+const struct expression *expression_decode(const struct decoder *decoder, struct bytes bytes);
+/* From libdw's decoding, which is all that it offers for unwind rules. */
+struct expression expression_adopt(struct arena *arena, const Dwarf_Op *operations, size_t count);
+
+/* An attribute's expression, or the one that its list gives for `pc`. It is empty if none does. */
+const struct expression *expression_of(struct unit *unit, const struct arch *arch,
+				       Dwarf_Attribute *attribute, struct maybe pc);

@@ -1,0 +1,53 @@
+/* The machine's view of a call stack. */
+#pragma once
+
+#include "lib/debuginfo/program.h"
+
+enum frame_origin {
+	FROM_REGISTERS,
+	FROM_UNWIND_TABLE,
+	FROM_SIGNAL_CONTEXT,
+	FROM_FRAME_POINTER, /* a guess: it can skip a caller */
+	FROM_CALL,	    /* the callee had not begun, as after a call through a bad pointer */
+};
+
+struct frame {
+	uint64_t pc;
+	struct maybe cfa;
+	enum frame_origin origin;
+	bool signal_stub; /* a handler returns here */
+	register_mask known;
+	uint64_t *registers; /* by DWARF number, arch->frame_registers of them */
+};
+
+struct trace {
+	struct program *program;
+	const struct thread *thread;
+	ARRAY(struct frame) frames; /* innermost first */
+	const char *broken;	    /* why it ends early; NULL if it reaches the outermost frame */
+};
+
+static inline bool frame_was_interrupted(const struct frame *frame)
+{
+	return frame->origin == FROM_REGISTERS || frame->origin == FROM_SIGNAL_CONTEXT;
+}
+
+/* A return address may already belong to the next line, or the next function. */
+static inline uint64_t frame_lookup_pc(const struct frame *frame)
+{
+	return frame->pc - !(frame_was_interrupted(frame) || frame->signal_stub);
+}
+
+static inline struct maybe frame_register(const struct frame *frame, uint64_t number)
+{
+	return number < MOST_FRAME_REGISTERS && frame->known >> number & 1
+		       ? known(frame->registers[number])
+		       : (struct maybe){ 0 };
+}
+
+static inline void frame_set_register(struct frame *frame, int number, struct maybe value)
+{
+	frame->registers[number] = value.value;
+	frame->known = value.known ? frame->known | REGISTER_BIT(number)
+				   : frame->known & ~REGISTER_BIT(number);
+}

@@ -1,0 +1,131 @@
+#include "lib/debuginfo/image.h"
+
+#include "lib/debuginfo/units.h"
+
+#include <elfutils/libdwelf.h>
+#include <lzma.h>
+
+#define MINI_DEBUG_LIMIT (1024 * MIB)
+
+struct elf_file *image_headers(const struct image *image)
+{
+	return image->main ?: image->debug;
+}
+
+struct image *image_create(const struct finder *finder, const struct module *module,
+			   struct elf_file *main)
+{
+	struct image *image = NEW(struct image);
+	GElf_Phdr first;
+
+	*image = (struct image){ .finder = *finder, .module = *module, .main = main };
+	if (!main && !image_dwarf_file(image)) {
+		image_destroy(image);
+		return NULL;
+	}
+	/* A debug file's offsets mean nothing, but its first segment starts on the first page. */
+	if (elf_file_segment(image_headers(image), PT_LOAD, &first))
+		image->first_address = main ? first.p_vaddr - first.p_offset
+					    : round_down(first.p_vaddr, MAX(first.p_align, 1));
+	return image;
+}
+
+void image_destroy(struct image *image)
+{
+	if (image->eh_frame)
+		dwarf_cfi_end(image->eh_frame);
+	array_each(unit, &image->units)
+		unit_free(*unit);
+	array_free(&image->units);
+	array_free(&image->unit_index);
+	array_free(&image->globals);
+	map_free(&image->places, NULL);
+	map_free(&image->frame_rules, NULL);
+	map_free(&image->signal_stubs, NULL);
+	map_free(&image->types, NULL);
+	map_free(&image->children, NULL);
+	map_free(&image->expressions, NULL);
+	map_free(&image->calls, NULL);
+	map_free(&image->entities, NULL);
+	map_free(&image->address_slots, NULL);
+	symbol_table_free(&image->symbols);
+	elf_file_close(image->main);
+	elf_file_close(image->debug);
+	elf_file_close(image->shared_dwarf);
+	elf_file_close(image->mini);
+	arena_free(&image->arena);
+	free(image);
+}
+
+struct elf_file *image_dwarf_file(struct image *image)
+{
+	if (image->main && elf_file_has_dwarf(image->main))
+		return image->main;
+	if (!image->debug_sought)
+		image->debug = finder_debug_file(&image->finder, &image->module, image->main);
+	image->debug_sought = true;
+	return image->debug;
+}
+
+static void attach_shared_dwarf(struct image *image, const struct elf_file *user)
+{
+	const char *name;
+	const void *id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(image->dwarf, &name, &id);
+
+	if (size <= 0)
+		return;
+	image->shared_dwarf =
+		finder_shared_dwarf(&image->finder, user, name, (struct bytes){ id, (size_t)size });
+	if (image->shared_dwarf && elf_file_dwarf(image->shared_dwarf)) {
+		dwarf_setalt(image->dwarf, image->shared_dwarf->dwarf);
+	} else {
+		/* Left alone, libdw would take whatever lies at that path, of any build. */
+		image->lacks = name;
+		image->dwarf = NULL;
+	}
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+	struct elf_file *file = image->dwarf_opened ? NULL : image_dwarf_file(image);
+
+	image->dwarf_opened = true;
+	if (file && (image->dwarf = elf_file_dwarf(file)))
+		attach_shared_dwarf(image, file);
+	return image->dwarf;
+}
+
+/* MiniDebugInfo: a small ELF file of symbols, packed with xz into a section. */
+static struct elf_file *open_mini_debug_info(struct elf_file *main)
+{
+	struct bytes packed = elf_file_section(main, ".gnu_debugdata");
+	lzma_stream stream = { .next_in = packed.data, .avail_in = packed.size };
+	struct buffer plain = { 0 };
+
+	if (!packed.size)
+		return NULL;
+	for (lzma_ret status = lzma_stream_decoder(&stream, MINI_DEBUG_LIMIT, 0);
+	     status == LZMA_OK && plain.size < MINI_DEBUG_LIMIT; plain.size = stream.total_out) {
+		stream.avail_out = 64 * KIB;
+		stream.next_out = buffer_room(&plain, stream.avail_out);
+		status = lzma_code(&stream, LZMA_FINISH);
+	}
+	lzma_end(&stream);
+	return elf_file_from_memory(main->path, plain.data, plain.size);
+}
+
+struct symbol_table *image_symbols(struct image *image)
+{
+	if (image->symbols_read)
+		return &image->symbols;
+	image->symbols_read = true;
+	if (image->main && !elf_file_find_section(image->main, ".symtab") &&
+	    !image_dwarf_file(image))
+		image->mini = open_mini_debug_info(image->main);
+
+	struct elf_file *files[] = { image->main, image->debug, image->mini };
+
+	symbol_table_read(&image->symbols, files, COUNT_OF(files), &image->arena);
+	return &image->symbols;
+}

@@ -1,0 +1,102 @@
+#include "lib/debuginfo/jit.h"
+
+#include "lib/debuginfo/relocate.h"
+
+#include <inttypes.h>
+
+#define DESCRIPTOR "__jit_debug_descriptor"
+#define MOST_OBJECTS 1000000
+#define OBJECT_LIMIT (1024 * MIB)
+
+void jit_find_lists(struct program *program, address_list *out)
+{
+	array_each(module, &program->modules) {
+		struct image *image = program_image(program, *module);
+		GElf_Sym symbol;
+
+		if (image && elf_file_find_symbol(image_headers(image), DESCRIPTOR, &symbol))
+			array_add(out, (*module)->bias + symbol.st_value);
+	}
+}
+
+void jit_read_list(struct program *program, uint64_t list, range_list *objects)
+{
+	uint64_t word = program->device->encoding.word_size;
+	/* The size is 64 bits wide, and aligned as such everywhere but on i386. */
+	uint64_t size_at = program->arch == &arch_i386 ? 3 * word : round_up(3 * word, 8);
+	uint64_t entry = program_read_word(program, list + 8 + word).value;
+
+	/* Each entry points back, which rules out a loop. */
+	for (uint64_t previous = 0; entry && objects->count < MOST_OBJECTS &&
+				    program_read_word(program, entry + word).value == previous;) {
+		uint64_t start = program_read_word(program, entry + 2 * word).value;
+		uint64_t size = program_read_number(program, entry + size_at, 8).value;
+
+		if (size && size <= OBJECT_LIMIT && start <= UINT64_MAX - size)
+			array_add(objects, start, start + size);
+		previous = entry;
+		entry = program_read_word(program, entry).value;
+	}
+}
+
+/* The compiler has set each section's address to where it loaded it. */
+static range_list loaded_sections(const struct elf_file *file)
+{
+	range_list ranges = { 0 };
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
+		    header.sh_addr && header.sh_size)
+			array_add(&ranges, header.sh_addr, header.sh_addr + header.sh_size);
+	array_sort(&ranges, range_compare);
+	return ranges;
+}
+
+static bool add_object(struct program *program, struct range object)
+{
+	if (!range_find(&program->space->memory, object.end - 1))
+		return false;
+
+	uint8_t *data = must_resize(NULL, range_size(object), 1);
+	const char *path = arena_format(&program->arena, "[jit %#" PRIx64 "]", object.start);
+	size_t size = memory_read(&program->space->memory, object.start, data, range_size(object));
+	struct elf_file *file =
+		elf_file_from_memory(path, data, size == range_size(object) ? size : 0);
+
+	if (!file)
+		return false;
+	elf_file_relocate(file);
+
+	AUTO_ARRAY range_list ranges = loaded_sections(file);
+	struct finder finder = { &program->catalog->paths, program->snapshot, program->space };
+	struct module module = { .path = path };
+
+	if (ranges.count)
+		module.range =
+			(struct range){ ranges.items->start, ranges.items[ranges.count - 1].end };
+
+	struct loaded_module *loaded =
+		program_add_module(program, &module, ranges.items, ranges.count);
+
+	loaded->sought = loaded->verified = loaded->generated = true;
+	loaded->image = *array_add(&program->catalog->images, image_create(&finder, &module, file));
+	return true;
+}
+
+void jit_add_modules(struct program *program)
+{
+	AUTO_ARRAY address_list lists = { 0 };
+	AUTO_ARRAY range_list objects = { 0 };
+	size_t lost = 0;
+
+	jit_find_lists(program, &lists);
+	array_each(list, &lists)
+		jit_read_list(program, *list, &objects);
+	array_each(object, &objects)
+		lost += !add_object(program, *object);
+	if (lost)
+		snapshot_add_problem(program->snapshot, "module", "take a full snapshot",
+				     "%zu objects of generated code are missing or are not ELF",
+				     lost);
+}

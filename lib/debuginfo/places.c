@@ -1,0 +1,150 @@
+#include "lib/debuginfo/places.h"
+
+#include "lib/base/text.h"
+
+struct places unknown_places = { .count = 1, .items = &(struct place){ 0 } };
+
+static const char *absolute_path(struct unit *unit, const char *name)
+{
+	if (!name || *name == '/')
+		return name;
+
+	const char *path = map_get(&unit->paths, (uintptr_t)name);
+	Dwarf_Attribute attribute;
+
+	if (path)
+		return path;
+
+	const char *directory =
+		dwarf_formstring(dwarf_attr(&unit->skeleton, DW_AT_comp_dir, &attribute));
+
+	path = text_starts_with(directory, "/")
+		       ? arena_format(&unit->image->arena, "%s/%s", directory,
+				      name + (text_starts_with(name, "./") ? 2 : 0))
+		       : name;
+	map_put(&unit->paths, (uintptr_t)name, (void *)path);
+	return path;
+}
+
+static const char *numbered_file(struct unit *unit, struct maybe number)
+{
+	Dwarf_Files *files;
+	size_t count;
+
+	if (!number.known || dwarf_getsrcfiles(&unit->skeleton, &files, &count) ||
+	    number.value >= count)
+		return NULL;
+	return absolute_path(unit, dwarf_filesrc(files, number.value, NULL, NULL));
+}
+
+const char *unit_declaration_file(struct unit *unit, Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	if (!dwarf_attr_integrate(die, DW_AT_decl_file, &attribute))
+		return NULL;
+	if (attribute.cu == unit_root(unit)->cu)
+		return numbered_file(unit, die_number(die, DW_AT_decl_file));
+	return absolute_path(unit, dwarf_decl_file(die));
+}
+
+static void set_line(struct unit *unit, uint64_t address, struct place *place)
+{
+	/* libdw sorts the lines of dropped code in among the real ones, which spoils both. */
+	Dwarf_Line *row =
+		address < unit->dropped_until ? NULL : dwarf_getsrc_die(&unit->skeleton, address);
+	int line = 0;
+
+	if (row && !dwarf_lineno(row, &line)) {
+		place->file = absolute_path(unit, dwarf_linesrc(row, NULL, NULL));
+		place->line = (uint32_t)line;
+	}
+}
+
+/* Adds the inlined calls that hold the address, outermost first. */
+static bool find_inlined(Dwarf_Die *parent, uint64_t address, die_list *chain, unsigned depth)
+{
+	die_each_child(child, parent) {
+		int tag = dwarf_tag(&child);
+		bool is_call = tag == DW_TAG_inlined_subroutine;
+
+		if ((!is_call && tag != DW_TAG_lexical_block) || depth > DIE_DEPTH_LIMIT)
+			continue;
+		if (dwarf_haspc(&child, address) > 0) {
+			if (is_call)
+				array_push(chain, child);
+			find_inlined(&child, address, chain, depth + 1);
+			return true;
+		}
+		if (!is_call && !dwarf_hasattr(&child, DW_AT_low_pc) &&
+		    !dwarf_hasattr(&child, DW_AT_ranges) &&
+		    find_inlined(&child, address, chain, depth + 1))
+			return true;
+	}
+	return false;
+}
+
+static const char *symbol_name(struct image *image, uint64_t address)
+{
+	const struct symbol *symbol = symbol_at(image_symbols(image), address);
+
+	return symbol ? demangle(&image->arena, symbol->linkage_name, false) : NULL;
+}
+
+static const char *function_name(struct unit *unit, Dwarf_Die *die)
+{
+	struct image *image = unit->image;
+	const char *linkage_name = die_linkage_name(die);
+	const char *demangled = demangle(&image->arena, linkage_name, false);
+
+	if (demangled != linkage_name)
+		return demangled;
+	return unit_is_cplusplus(unit) ? die_qualified_name(image, die) : die_text(die, DW_AT_name);
+}
+
+static void describe(struct image *image, uint64_t address, struct places *places)
+{
+	struct unit *unit = places->unit = image_unit_at(image, address);
+	Dwarf_Die *function = unit ? unit_function_at(unit, address) : NULL;
+	AUTO_ARRAY die_list chain = { 0 };
+
+	if (function) {
+		array_push(&chain, *function);
+		find_inlined(function, address, &chain, 0);
+	}
+	places->count = MAX(chain.count, 1);
+	places->items = arena_alloc(&image->arena, places->count * sizeof(*places->items));
+	if (unit)
+		set_line(unit, address, places->items);
+	for (size_t i = 0; i < chain.count; i++) {
+		struct place *place = &places->items[i];
+
+		place->scope = chain.items[chain.count - 1 - i];
+		place->function = function_name(unit, &place->scope);
+		place->inlined = i + 1 < chain.count;
+		if (place->inlined) {
+			place[1].file =
+				numbered_file(unit, die_number(&place->scope, DW_AT_call_file));
+			place[1].line = (uint32_t)die_number(&place->scope, DW_AT_call_line).value;
+		}
+	}
+
+	struct place *outermost = &places->items[places->count - 1];
+
+	/* An assembler describes each alias of a function; the symbols say which is best known. */
+	if (!outermost->function ||
+	    (unit && dwarf_srclang(unit_root(unit)) == DW_LANG_Mips_Assembler))
+		outermost->function = symbol_name(image, address) ?: outermost->function;
+}
+
+struct places *image_places_at(struct image *image, uint64_t address)
+{
+	struct places *places = map_get(&image->places, address);
+
+	if (!places) {
+		places = arena_alloc(&image->arena, sizeof(*places));
+		describe(image, address, places);
+		map_put(&image->places, address, places);
+	}
+	return places;
+}

@@ -1,0 +1,190 @@
+#include "lib/debuginfo/symbols.h"
+
+#include "lib/base/text.h"
+
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+/* Walks every symbol table of a file. Start with only `file` set. */
+struct symbol_walk {
+	const struct elf_file *file;
+	Elf_Scn *section;
+	GElf_Shdr header;
+	Elf_Data *data;
+	int next;
+};
+
+static const char *next_symbol(struct symbol_walk *walk, GElf_Sym *ret)
+{
+	Elf *elf = walk->file->elf;
+
+	for (;;) {
+		while (walk->data && gelf_getsym(walk->data, walk->next++, ret)) {
+			const char *name =
+				ret->st_shndx == SHN_UNDEF || ret->st_shndx == SHN_ABS
+					? NULL
+					: elf_strptr(elf, walk->header.sh_link, ret->st_name);
+
+			if (name && *name)
+				return name;
+		}
+		if (!(walk->section = elf_nextscn(elf, walk->section)))
+			return NULL;
+
+		bool is_table =
+			gelf_getshdr(walk->section, &walk->header) &&
+			(walk->header.sh_type == SHT_SYMTAB || walk->header.sh_type == SHT_DYNSYM);
+
+		walk->data = is_table ? elf_getdata(walk->section, NULL) : NULL;
+		walk->next = 0;
+	}
+}
+
+bool elf_file_find_symbol(const struct elf_file *file, const char *name, GElf_Sym *ret)
+{
+	struct symbol_walk walk = { file };
+
+	for (const char *found; file && (found = next_symbol(&walk, ret));)
+		if (!strcmp(found, name))
+			return true;
+	return false;
+}
+
+static bool is_wanted(const char *name, const GElf_Sym *symbol)
+{
+	unsigned type = GELF_ST_TYPE(symbol->st_info);
+
+	/* $x, $d and the like mark kinds of code on ARM and RISC-V; .L starts a local label. */
+	if (type == STT_NOTYPE)
+		return *name != '$' && !text_starts_with(name, ".L");
+	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT || type == STT_TLS;
+}
+
+static void add_file(struct symbol_table *table, const struct elf_file *file, struct arena *arena)
+{
+	struct symbol_walk walk = { file };
+	GElf_Ehdr header;
+	GElf_Shdr section;
+	GElf_Sym raw;
+
+	gelf_getehdr(file->elf, &header);
+	for (const char *name; (name = next_symbol(&walk, &raw));) {
+		if (!is_wanted(name, &raw) ||
+		    !gelf_getshdr(elf_getscn(file->elf, raw.st_shndx), &section) ||
+		    !(section.sh_flags & SHF_ALLOC))
+			continue;
+
+		const char *version = strchr(name, '@');
+		struct symbol *symbol = array_add(
+			&table->symbols,
+			raw.st_value + (header.e_type == ET_REL ? section.sh_addr : 0), raw.st_size,
+			version ? arena_copy(arena, name, (size_t)(version - name)) : name,
+			.type = GELF_ST_TYPE(raw.st_info), .binding = GELF_ST_BIND(raw.st_info),
+			.exported = walk.header.sh_type == SHT_DYNSYM);
+
+		if (header.e_machine == EM_ARM && symbol->type == STT_FUNC)
+			symbol->address &= ~UINT64_C(1);
+		/* A label without a size ends at the next one, but only a full table lists that. */
+		if (walk.header.sh_type == SHT_SYMTAB && section.sh_flags & SHF_EXECINSTR)
+			symbol->section_end = section.sh_addr + section.sh_size;
+	}
+}
+
+static int compare_symbols(const void *a, const void *b)
+{
+	const struct symbol *left = a, *right = b;
+
+	return COMPARE(left->address, right->address) ?: COMPARE(!left->size, !right->size) ?:
+		COMPARE(left->binding == STB_LOCAL, right->binding == STB_LOCAL) ?:
+		COMPARE(strspn(left->linkage_name, "_"), strspn(right->linkage_name, "_")) ?:
+		strcmp(left->linkage_name, right->linkage_name);
+}
+
+static void remove_repeats(struct symbol_table *table)
+{
+	size_t kept = 0;
+
+	array_each(symbol, &table->symbols)
+		if (!kept || compare_symbols(symbol, &table->symbols.items[kept - 1]))
+			table->symbols.items[kept++] = *symbol;
+		else
+			table->symbols.items[kept - 1].exported |= symbol->exported;
+	table->symbols.count = kept;
+}
+
+static void index_addresses(struct symbol_table *table)
+{
+	const struct symbol *symbols = table->symbols.items;
+	uint64_t sized_until = 0;
+
+	for (size_t i = 0, next = 0; i < table->symbols.count; i++) {
+		const struct symbol *symbol = &symbols[i];
+		uint64_t end = symbol->address + symbol->size;
+
+		if (symbol->type == STT_TLS)
+			continue;
+		while (next < table->symbols.count && symbols[next].address <= symbol->address)
+			next++;
+		if (symbol->size)
+			sized_until = MAX(sized_until, end);
+		else if (symbol->address >= sized_until)
+			end = MIN(symbol->section_end,
+				  next < table->symbols.count ? symbols[next].address : UINT64_MAX);
+		if (end > symbol->address)
+			array_add(&table->by_address, { symbol->address, end }, .value = i);
+	}
+	range_index_finish(&table->by_address);
+}
+
+void symbol_table_read(struct symbol_table *table, struct elf_file *const *files, size_t count,
+		       struct arena *arena)
+{
+	for (size_t i = 0; i < count; i++)
+		if (files[i])
+			add_file(table, files[i], arena);
+	array_sort(&table->symbols, compare_symbols);
+	remove_repeats(table);
+	index_addresses(table);
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	array_free(&table->symbols);
+	array_free(&table->by_address);
+	map_free(&table->by_name, NULL);
+}
+
+const struct symbol *symbol_at(const struct symbol_table *table, uint64_t address)
+{
+	const struct range_entry *entry = range_index_find(&table->by_address, address);
+
+	return entry ? &table->symbols.items[entry->value] : NULL;
+}
+
+const struct symbol *symbol_named(struct symbol_table *table, const char *linkage_name)
+{
+	if (!table->by_name.count) {
+		array_each(symbol, &table->symbols) {
+			uint64_t key = hash_text(0, symbol->linkage_name);
+
+			if (symbol->binding != STB_LOCAL || !map_get(&table->by_name, key))
+				map_put(&table->by_name, key, symbol);
+		}
+	}
+
+	const struct symbol *found = map_get(&table->by_name, hash_text(0, linkage_name));
+
+	return found && text_equal(found->linkage_name, linkage_name) ? found : NULL;
+}
+
+const char *demangle(struct arena *arena, const char *name, bool with_parameters)
+{
+	char *plain = text_starts_with(name, "_Z") || text_starts_with(name, "_R")
+			      ? cplus_demangle(name, DMGL_AUTO | DMGL_ANSI |
+							     (with_parameters ? DMGL_PARAMS : 0))
+			      : NULL;
+
+	return plain ? arena_adopt(arena, plain) : name;
+}

@@ -1,0 +1,246 @@
+#include "lib/debuginfo/unwind.h"
+
+#include "lib/base/text.h"
+#include "lib/debuginfo/exidx.h"
+
+#include <string.h>
+
+static struct frame blank_frame(struct program *program)
+{
+	return (struct frame){
+		.registers = arena_alloc(&program->arena,
+					 program->arch->frame_registers * sizeof(uint64_t)),
+	};
+}
+
+static struct frame innermost_frame(struct program *program, const struct thread *thread)
+{
+	const struct arch *arch = program->arch;
+	struct frame frame = blank_frame(program);
+	bool big_endian = program->device->encoding.big_endian;
+
+	for (int number = 0; number < arch->frame_registers; number++) {
+		struct bytes bytes = arch_register_bytes(arch, thread, number);
+
+		/* Of a vector register that a call preserves, only the low word is kept. */
+		frame_set_register(
+			&frame, number,
+			(struct maybe){ bytes_to_number(bytes.data, MIN(bytes.size, 8), big_endian),
+					bytes.size != 0 });
+	}
+	if (thread->sp.known) {
+		frame_set_register(&frame, arch->sp, thread->sp);
+		for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+			frame_set_register(&frame, arch->syscall_arguments[i],
+					   thread->syscall_arguments[i]);
+	}
+	frame.pc = thread_pc(program->device, thread).value;
+	return frame;
+}
+
+static bool may_be_code(struct program *program, uint64_t address)
+{
+	const struct mapping *mapping = range_find(&program->space->mappings, address);
+
+	if (!mapping) /* some writers of cores leave out what a file can supply */
+		return program_module_at(program, address);
+	return mapping->flags & MAPPING_EXECUTE || !(mapping->flags & MAPPING_ACCESS_KNOWN);
+}
+
+static bool is_signal_stub(struct program *program, uint64_t pc)
+{
+	struct bytes stub = program->arch->signal_stub.code;
+	struct loaded_module *module = stub.size ? program_module_at(program, pc) : NULL;
+	struct image *image = program_image(program, module);
+	void *answer = image ? map_get(&image->signal_stubs, pc - module->bias) : NULL;
+	static bool no = false, yes = true;
+	uint8_t code[16];
+
+	if (!answer) {
+		answer = stub.size && program_read(program, pc, code, stub.size) == stub.size &&
+					 !memcmp(code, stub.data, stub.size)
+				 ? &yes
+				 : &no;
+		if (image)
+			map_put(&image->signal_stubs, pc - module->bias, answer);
+	}
+	return *(bool *)answer;
+}
+
+/* musl does not mark its stub as one, and some kernels' and emulators' have no rules at all. */
+static enum step signal_step(const struct trace *trace, struct frame *frame, struct frame *caller)
+{
+	const struct arch *arch = trace->program->arch;
+	const struct signal_stub *stub = &arch->signal_stub;
+	struct maybe sp = frame_register(frame, (uint64_t)arch->sp);
+
+	if (!sp.known || !is_signal_stub(trace->program, frame->pc))
+		return STEP_NO_RULE;
+	frame->signal_stub = true;
+	caller->origin = FROM_SIGNAL_CONTEXT;
+	for (uint64_t i = 0; i < stub->word_count; i++) {
+		struct maybe word = program_read_word(
+			trace->program, sp.value + stub->context_offset + i * arch->word_size);
+
+		if (!word.known)
+			return STEP_UNREADABLE;
+		if (stub->layout[i] == SAVED_PC)
+			caller->pc = word.value;
+		else
+			frame_set_register(caller, stub->layout[i], word);
+	}
+	return STEP_TAKEN;
+}
+
+/* After a jump to an address with no code, the registers are still as the call left them. */
+static enum step bad_call_step(const struct trace *trace, struct frame *frame, struct frame *caller)
+{
+	const struct arch *arch = trace->program->arch;
+	struct maybe sp = frame_register(frame, (uint64_t)arch->sp), pc;
+
+	if (!frame_was_interrupted(frame) || may_be_code(trace->program, frame->pc) || !sp.known)
+		return STEP_NO_RULE;
+	memcpy(caller->registers, frame->registers, arch->frame_registers * sizeof(uint64_t));
+	caller->known = frame->known & arch->preserved;
+	if (arch->link == NO_DWARF) {
+		pc = program_read_word(trace->program, sp.value);
+		sp.value += arch->word_size;
+	} else {
+		pc = frame_register(frame, (uint64_t)arch->link);
+	}
+	frame_set_register(caller, arch->sp, sp);
+	caller->pc = pc.value;
+	caller->origin = FROM_CALL;
+	return pc.value ? STEP_TAKEN : STEP_NO_RULE;
+}
+
+static enum step table_step(const struct trace *trace, struct frame *frame, struct frame *caller)
+{
+	return cfi_step(trace, frame, caller)
+		       ?: trace->program->arch == &arch_arm ? exidx_step(trace, frame, caller)
+							    : STEP_NO_RULE;
+}
+
+static enum step frame_pointer_step(const struct trace *trace, struct frame *frame,
+				    struct frame *caller)
+{
+	struct program *program = trace->program;
+	const struct arch *arch = program->arch;
+	struct maybe record = frame_register(frame, (uint64_t)arch->frame_pointer);
+	struct maybe sp = frame_register(frame, (uint64_t)arch->sp);
+	const struct mapping *stack = range_find(&program->space->mappings, record.value);
+
+	if (!arch->frame_record.usable || !record.known || !stack ||
+	    record.value % arch->word_size ||
+	    (sp.known && (record.value < sp.value || !range_has(stack->range, sp.value))))
+		return STEP_NO_RULE;
+
+	struct maybe pc = program_read_word(
+		program, record.value + (uint64_t)arch->frame_record.return_address);
+
+	caller->known = 0;
+	caller->pc = pc.value;
+	caller->origin = FROM_FRAME_POINTER;
+	frame_set_register(
+		caller, arch->frame_pointer,
+		program_read_word(program, record.value + (uint64_t)arch->frame_record.next));
+	if (arch->frame_record.gives_sp)
+		frame_set_register(caller, arch->sp,
+				   known(record.value + (uint64_t)arch->frame_record.sp));
+	return pc.value && may_be_code(program, pc.value & ~arch->code_address_flags)
+		       ? STEP_TAKEN
+		       : STEP_NO_RULE;
+}
+
+/* Where threads begin. Not every C library marks these as the outermost frames. */
+static bool is_entry_point(struct program *program, const struct frame *frame)
+{
+	static const char *const names[] = { "_start", "__clone",      "clone",		"__clone3",
+					     "clone3", "thread_start", "__thread_start" };
+	struct places *places = program_places_at(program, frame_lookup_pc(frame));
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_equal(places->items[places->count - 1].function, names[i]))
+			return !frame_was_interrupted(frame);
+	return false;
+}
+
+static uint64_t sp_of(const struct trace *trace, const struct frame *frame)
+{
+	return frame_register(frame, (uint64_t)trace->program->arch->sp).value;
+}
+
+/* A repeated pc alone is recursion. Comparing with one frame that moves ever less often finds any
+ * loop. */
+static bool repeats(const struct trace *trace, const struct frame *caller)
+{
+	size_t count = trace->frames.count, checkpoint = (size_t)1 << (63 - __builtin_clzll(count));
+	const struct frame *candidates[] = { &trace->frames.items[count - 1],
+					     &trace->frames.items[checkpoint - 1] };
+	uint64_t pointer = (uint64_t)trace->program->arch->frame_pointer;
+
+	for (size_t i = 0; i < COUNT_OF(candidates); i++)
+		if (candidates[i]->pc == caller->pc &&
+		    sp_of(trace, candidates[i]) == sp_of(trace, caller) &&
+		    (sp_of(trace, caller) ||
+		     candidates[i]->registers[pointer] == caller->registers[pointer]))
+			return true;
+	return false;
+}
+
+static const char *objection_to(const struct trace *trace, const struct frame *caller)
+{
+	if (!frame_was_interrupted(caller) && !may_be_code(trace->program, caller->pc - 1) &&
+	    !is_signal_stub(trace->program, caller->pc))
+		return "a return address is not in code; the stack may be overwritten";
+	if (repeats(trace, caller))
+		return "a frame repeats; the stack may be overwritten";
+	return trace->frames.count >= FRAME_LIMIT ? "there are too many frames" : NULL;
+}
+
+static bool add_caller(struct trace *trace)
+{
+	struct program *program = trace->program;
+	const struct arch *arch = program->arch;
+	struct frame *frame = array_last(&trace->frames), caller = blank_frame(program);
+
+	if (arch->pc != NO_DWARF)
+		frame_set_register(frame, arch->pc, known(frame->pc));
+
+	enum step step = signal_step(trace, frame, &caller) ?: table_step(trace, frame, &caller) ?:
+			 bad_call_step(trace, frame, &caller);
+
+	if (!step)
+		step = is_entry_point(program, frame) ? STEP_OUTERMOST
+						      : frame_pointer_step(trace, frame, &caller);
+	caller.pc &= ~arch->code_address_flags;
+	if (step == STEP_OUTERMOST ||
+	    (step == STEP_TAKEN && !caller.pc && !frame_was_interrupted(&caller)))
+		return false;
+	trace->broken = step == STEP_NO_RULE ? "there is no unwind information"
+			: step == STEP_UNREADABLE
+				? "the caller's registers or stack were not captured"
+				: objection_to(trace, &caller);
+	if (!trace->broken) {
+		array_push(&trace->frames, caller);
+		return true;
+	}
+	if (is_entry_point(program, frame))
+		trace->broken = NULL;
+	return false;
+}
+
+void trace_unwind(struct trace *trace, struct program *program, const struct thread *thread)
+{
+	*trace = (struct trace){ program, thread };
+	if (!program->arch) {
+		trace->broken = "the architecture is not supported";
+	} else if (!thread_pc(program->device, thread).known) {
+		trace->broken = "the thread's registers were not captured";
+	} else if (thread_sp(program->device, thread)
+			   .value) { /* a kernel's own worker has no stack */
+		array_push(&trace->frames, innermost_frame(program, thread));
+		while (add_caller(trace))
+			continue;
+	}
+}
