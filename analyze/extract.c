@@ -1,0 +1,179 @@
+#include "analyze/extract.h"
+
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/debuginfo/link_map.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PRIVATE_DIRECTORY 0700
+#define PRIVATE_FILE 0600
+
+/*
+ * Paths come from the snapshot, so none may lead out of the root: ".." stops there, as it does at
+ * "/", and only directories and plain files are ever made. Returns the path, with its parents made.
+ */
+static char *make_room(const char *root, const char *path)
+{
+	AUTO_FREE char *parts = must_copy(path);
+	struct buffer made = { 0 };
+
+	buffer_add_text(&made, root);
+	for (char *rest = parts, *part; (part = strsep(&rest, "/"));) {
+		if (!*part || text_equal(part, "."))
+			continue;
+		mkdir(buffer_text(&made), PRIVATE_DIRECTORY);
+		if (!text_equal(part, ".."))
+			buffer_format(&made, "/%s", part);
+		else if (made.size > strlen(root))
+			made.size = (size_t)(strrchr(buffer_text(&made), '/') - buffer_text(&made));
+	}
+	return buffer_text(&made);
+}
+
+static struct error *write_file(const char *root, const char *path, const struct source *source,
+				struct range span)
+{
+	AUTO_FREE char *target = make_room(root, path);
+	AUTO_FREE uint8_t *piece = must_resize(NULL, MIB, 1);
+	AUTO_CLOSE fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
+	uint64_t done = 0;
+
+	if (fd < 0)
+		return errno == EEXIST ? NULL : error_system("cannot create %s", target);
+	for (size_t got; (got = source_read(source, piece, MIN(MIB, range_size(span) - done),
+					    span.start + done));
+	     done += got)
+		if (!file_write_sparse(fd, piece, got, done))
+			return error_system("cannot write %s", target);
+	return ftruncate(fd, (off_t)done) ? error_system("cannot write %s", target) : NULL;
+}
+
+static struct error *write_found(const char *root, const char *path, const struct elf_file *file)
+{
+	if (!file || file->fd < 0)
+		return NULL;
+
+	struct source *source = source_from_fd(dup(file->fd));
+	struct error *error =
+		write_file(root, path, source, (struct range){ 0, elf_file_bytes(file).size });
+
+	source->destroy(source);
+	return error;
+}
+
+static void add_name(const char *root, const char *existing, const char *name)
+{
+	AUTO_FREE char *from = make_room(root, existing), *to = make_room(root, name);
+
+	if (link(from, to) && errno != EEXIST && errno != ENOENT)
+		text_notice("cannot create %s: %m", to);
+}
+
+/* gdb looks for a library by the name that it was loaded by, which is often a symbolic link. */
+static void add_loader_names(const char *root, struct program *program)
+{
+	AUTO_ARRAY link_list entries = { 0 };
+
+	link_map_read(program, &entries);
+	array_each(entry, &entries) {
+		const struct loaded_module *module = program_module_at(program, entry->dynamic);
+		AUTO_BUFFER name = { 0 };
+
+		if (module && program_read_text(program, entry->name, PATH_MAX, &name) && name.size)
+			add_name(root, module->module.path, buffer_text(&name));
+	}
+}
+
+/* gdb finds debug files by build id, wherever they were. */
+static struct error *write_debug_file(const char *root, const struct image *image,
+				      const struct elf_file *file)
+{
+	AUTO_FREE char *path =
+		file ? finder_debug_path(&image->module, image->main, elf_file_build_id(file))
+		     : NULL;
+
+	return path ? write_found(root, path, file) : NULL;
+}
+
+static struct error *write_sysroot(const char *root, struct program *program)
+{
+	array_each(kept, &program->space->files)
+		if (kept->size && kept->path)
+			TRY(write_file(root, kept->path, kept->source,
+				       (struct range){ kept->offset, kept->offset + kept->size }));
+	array_each(module, &program->modules) {
+		struct image *image = program_image(program, *module);
+
+		if (!image)
+			continue;
+		image_dwarf(image);
+		TRY(write_found(root, (*module)->module.path, image->main));
+		TRY(write_debug_file(root, image, image->debug));
+		TRY(write_debug_file(root, image, image->shared_dwarf));
+	}
+	add_loader_names(root, program);
+	return NULL;
+}
+
+static bool is_empty(const char *directory)
+{
+	DIR *listing = opendir(directory);
+	int entries = 0;
+
+	while (listing && readdir(listing))
+		entries++;
+	if (listing)
+		closedir(listing);
+	return entries == 2;
+}
+
+static void add_shell_word(struct buffer *out, const char *before, const char *path)
+{
+	buffer_format(out, " '%s", before);
+	for (; *path; path++)
+		buffer_add(out, *path == '\'' ? "'\\''" : path, *path == '\'' ? 4 : 1);
+	buffer_add_text(out, "'");
+}
+
+static void print_command(const char *directory, const char *root, const char *executable)
+{
+	AUTO_FREE char *program = make_room(root, executable ?: ""),
+		       *core = make_room(directory, "core");
+	AUTO_FREE char *debug = must_format("%s/usr/lib/debug", root);
+	AUTO_BUFFER command = { 0 }, escaped = { 0 };
+
+	buffer_add_text(&command, "gdb -iex");
+	add_shell_word(&command, "set sysroot ", root);
+	buffer_add_text(&command, " -iex");
+	add_shell_word(&command, "set debug-file-directory ", debug);
+	add_shell_word(&command, "", program);
+	add_shell_word(&command, "", core);
+	text_escape(&escaped, (struct bytes){ command.data, command.size }, "");
+	puts(buffer_text(&escaped));
+}
+
+struct error *extract(const struct input *input, const char *directory)
+{
+	const struct snapshot *snapshot = input->snapshot;
+
+	if (mkdir(directory, PRIVATE_DIRECTORY) && errno != EEXIST)
+		return error_system("cannot create %s", directory);
+	if (!is_empty(directory))
+		return error_new("%s is not an empty directory; name a new one", directory);
+
+	AUTO_FREE char *absolute = realpath(directory, NULL);
+	AUTO_FREE char *root = must_format("%s/sysroot", absolute ?: directory);
+
+	TRY(write_file(directory, "core", snapshot->file, (struct range){ 0, UINT64_MAX }));
+	TRY(write_sysroot(root, input->programs.items[0]));
+	print_command(absolute ?: directory, root, snapshot->executable);
+	return NULL;
+}

@@ -1,0 +1,306 @@
+#include "analyze/functions.h"
+
+#include "lib/base/text.h"
+#include "lib/debuginfo/eval.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define READ_LIMIT (256 * MIB)
+
+static const struct render_limits eval_limits = { .elements = 10000,
+						  .characters = MIB,
+						  .parts = 100000 };
+
+struct function;
+
+/* One call of a function. */
+struct request {
+	const struct function *function;
+	struct world *world;
+	sqlite3_value **arguments;
+	int count;
+	bool absent; /* the result is NULL */
+	struct error *error;
+	struct arena scratch;
+	struct rendering rendering;
+};
+
+struct function {
+	const char *name;
+	int fewest, most; /* arguments */
+	struct cell (*call)(struct request *request);
+	struct type *type; /* that it reads */
+};
+
+struct binding {
+	const struct function *function;
+	struct world *world;
+};
+
+static bool is_settled(const struct request *request)
+{
+	return request->absent || request->error;
+}
+
+/* Text such as '0x1f' counts too, since that is how addresses are printed. */
+static struct maybe number_argument(struct request *request, int index, const char *meaning)
+{
+	if (index >= request->count || is_settled(request))
+		return (struct maybe){ 0 };
+
+	struct cell cell = cell_from_sql(request->arguments[index]);
+	const char *text = cell.type == SQLITE_TEXT ? (const char *)cell.bytes.data : "";
+	struct maybe number = cell_as_integer(cell);
+	char *end;
+
+	errno = 0;
+	if (*text >= '0' && *text <= '9') {
+		number.value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+		number.known = !*end && !errno;
+	}
+	request->absent |= !cell.type;
+	if (cell.type && !number.known)
+		request->error = error_new("the %s must be an integer, not '%s'", meaning,
+					   sqlite3_value_text(request->arguments[index]));
+	return number;
+}
+
+static bool has_lane(const struct thread *thread, uint64_t number)
+{
+	array_each(lane, &thread->lanes)
+		if (lane->number == number)
+			return true;
+	return false;
+}
+
+/* Sets `actor` if the call names a thread. */
+static struct context find_context(struct request *request, int thread_at, int lane_at,
+				   struct actor **actor)
+{
+	struct world *world = request->world;
+	struct maybe id = number_argument(request, thread_at, "thread"),
+		     lane = number_argument(request, lane_at, "lane");
+
+	*actor = id.known ? world_actor(world, (int64_t)id.value) : NULL;
+	if (is_settled(request))
+		return (struct context){ 0 };
+	if (id.known && !*actor)
+		request->error =
+			error_new("there is no thread %" PRId64 "; use threads.thread, not tid",
+				  (int64_t)id.value);
+	else if (!id.known && world->inputs.count != 1)
+		request->error = error_new("with several snapshots, give a thread");
+	else if (!id.known)
+		return (struct context){ world->inputs.items[0]->programs.items[0],
+					 .arena = &request->scratch };
+	else if (!lane.known || has_lane((*actor)->thread, lane.value))
+		return actor_context(*actor, NULL, &request->scratch);
+	request->absent = true;
+	return (struct context){ 0 };
+}
+
+/* For arguments that are an address, `extra` others, then [thread [, lane [, space]]]. */
+static uint64_t find_address(struct request *request, int extra, struct context *context)
+{
+	uint64_t address = number_argument(request, 0, "address").value;
+	const char *space =
+		request->count > extra + 3
+			? (const char *)sqlite3_value_text(request->arguments[extra + 3])
+			: NULL;
+	struct actor *actor;
+
+	*context = find_context(request, extra + 1, extra + 2, &actor);
+	if (space && !text_equal(space, "memory") && !is_settled(request))
+		request->error =
+			error_new("a CPU thread has no address space '%s', only 'memory'", space);
+	return address;
+}
+
+static struct cell rendered(struct request *request, const struct value *value)
+{
+	value_render(value, &eval_limits, &request->rendering);
+	return cell_rendered(request->world, &request->rendering);
+}
+
+static struct cell read_typed(struct request *request)
+{
+	struct context context;
+	uint64_t address = find_address(request, 0, &context);
+
+	if (is_settled(request))
+		return NULL_CELL;
+
+	struct value value = { request->function->type, STATUS_OK, &context, .in_memory = true,
+			       .address = address };
+	uint64_t bits;
+
+	/* As with addresses, 64 bits are a pattern, so that read_u64(read_u64(p)) follows a
+	 * pointer. */
+	if (value.type->kind == TYPE_INTEGER)
+		return value_number(&value, &bits) ? NULL_CELL : cell_bits(bits);
+	return rendered(request, &value);
+}
+
+static struct cell read_string(struct request *request)
+{
+	static struct type character = { TYPE_INTEGER, 1, .is_text = true };
+	struct context context;
+	uint64_t address = find_address(request, 0, &context);
+
+	if (is_settled(request) || !program_read_number(context.program, address, 1).known)
+		return NULL_CELL;
+
+	struct type pointer = { TYPE_POINTER, context.program->device->encoding.word_size,
+				.target = &character };
+	struct value value = value_from_number(&context, &pointer, address);
+
+	return rendered(request, &value);
+}
+
+static struct cell read_bytes(struct request *request)
+{
+	struct context context;
+	uint64_t address = find_address(request, 1, &context),
+		 size = number_argument(request, 1, "length").value;
+
+	if (!is_settled(request) && size > READ_LIMIT)
+		request->error = error_new("the length must be from 0 to %" PRIu64, READ_LIMIT);
+	if (is_settled(request))
+		return NULL_CELL;
+
+	uint8_t *data = arena_alloc(&request->scratch, size);
+
+	return program_read(context.program, address, data, size) < size
+		       ? NULL_CELL
+		       : (struct cell){ SQLITE_BLOB, .bytes = { data, size } };
+}
+
+static struct cell name_address(struct request *request)
+{
+	struct context context;
+	uint64_t address = find_address(request, 0, &context);
+
+	return is_settled(request)
+		       ? NULL_CELL
+		       : cell_text(arena_adopt(&request->scratch,
+					       program_describe_address(context.program, address)));
+}
+
+static struct cell evaluate(struct request *request)
+{
+	const char *expression = (const char *)sqlite3_value_text(request->arguments[0]);
+	uint64_t depth = number_argument(request, 2, "depth").value;
+	struct actor *actor;
+	struct context context = find_context(request, 1, 3, &actor);
+	const struct call *call = NULL;
+
+	if (is_settled(request) || !expression)
+		return NULL_CELL;
+	if (actor && depth < actor_unwind(actor)->calls.count) {
+		call = &actor->calls.items[depth];
+		context_enter(&context, call->frame);
+	} else if (depth) {
+		return NULL_CELL;
+	}
+
+	struct evaluation result = eval(&context, call ? call->place : NULL, expression);
+
+	request->error = error_wrap(result.error, "'%s'", expression);
+	/* Over many threads or frames, most will lack any one local. */
+	if (request->error && result.name_unknown && actor) {
+		if (!request->world->unknown_name)
+			request->world->unknown_name =
+				must_format("eval: in some frames, %s", request->error->message);
+		error_free(request->error);
+		request->error = NULL;
+		return NULL_CELL;
+	}
+	return request->error ? NULL_CELL : rendered(request, &result.value);
+}
+
+static struct cell to_hex(struct request *request, int width)
+{
+	struct maybe number = number_argument(request, 0, "argument");
+
+	return number.known ? cell_text(arena_format(&request->scratch, "0x%0*" PRIx64, width,
+						     number.value))
+			    : NULL_CELL;
+}
+
+static struct cell short_hex(struct request *request)
+{
+	return to_hex(request, 1);
+}
+
+/* Text of one width sorts as the unsigned numbers do. */
+static struct cell unsigned_key(struct request *request)
+{
+	return to_hex(request, 16);
+}
+
+static struct cell parse_address(struct request *request)
+{
+	return cell_maybe(number_argument(request, 0, "argument"));
+}
+
+static const struct function functions[] = {
+	{ "eval", 1, 4, evaluate },
+	{ "symbol", 1, 4, name_address },
+	{ "read_u8", 1, 4, read_typed, &(struct type){ TYPE_INTEGER, 1 } },
+	{ "read_u16", 1, 4, read_typed, &(struct type){ TYPE_INTEGER, 2 } },
+	{ "read_u32", 1, 4, read_typed, &(struct type){ TYPE_INTEGER, 4 } },
+	{ "read_u64", 1, 4, read_typed, &(struct type){ TYPE_INTEGER, 8 } },
+	{ "read_f32", 1, 4, read_typed, &(struct type){ TYPE_FLOAT, 4 } },
+	{ "read_f64", 1, 4, read_typed, &(struct type){ TYPE_FLOAT, 8 } },
+	{ "read_string", 1, 4, read_string },
+	{ "read_bytes", 2, 5, read_bytes },
+	{ "hex64", 1, 1, short_hex },
+	{ "unsigned", 1, 1, unsigned_key },
+	{ "address", 1, 1, parse_address },
+};
+
+static void dispatch(sqlite3_context *sql, int count, sqlite3_value **arguments)
+{
+	const struct binding *binding = sqlite3_user_data(sql);
+	struct request request = { binding->function, binding->world, arguments, count };
+	struct cell result = binding->function->call(&request);
+
+	if (error_wrap(request.error, "%s", binding->function->name))
+		sqlite3_result_error(sql, request.error->message, -1);
+	else
+		cell_result(sql, result);
+	error_free(request.error);
+	buffer_free(&request.rendering.text);
+	arena_free(&request.scratch);
+}
+
+int functions_register(sqlite3 *database, struct world *world)
+{
+	int status = SQLITE_OK;
+
+	for (const struct function *function = functions;
+	     function < functions + COUNT_OF(functions); function++) {
+		void *binding = arena_copy(&world->arena, &(struct binding){ function, world },
+					   sizeof(struct binding));
+
+		for (int count = function->fewest; status == SQLITE_OK && count <= function->most;
+		     count++)
+			status = sqlite3_create_function(database, function->name, count,
+							 SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+							 binding, dispatch, NULL, NULL);
+	}
+	return status;
+}
+
+bool sql_may_read_memory(const char *sql)
+{
+	static const char *const words[] = { "variables", "globals",	 "eval",      "read_u",
+					     "read_f",	  "read_string", "read_bytes" };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (strcasestr(sql, words[i]))
+			return true;
+	return false;
+}

@@ -1,0 +1,180 @@
+#include "analyze/options.h"
+
+#include "lib/base/usage.h"
+#include "schema/schema.h"
+
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+	"Usage: panalyze INPUT... [SQL]\n"
+	"       panalyze --pid PID [SQL]\n"
+	"Ask in SQL what a program was doing. An input is a core file, plain or compressed, or\n"
+	"a folder of them. With no SQL, print a summary.\n"
+	"\n"
+	"  -p, --pid PID         a running process; it is stopped only while it is copied\n"
+	"      --sql SQL         the SQL, if it has no white space or is also a file's name\n"
+	"  -q, --query NAME      a named query, from the list below\n"
+	"  -f, --file FILE       SQL from a file; - is standard input\n"
+	"      --param NAME=TEXT a value for :NAME in the SQL\n"
+	"      --format FORMAT   table (the default), csv or json\n"
+	"      --exe FILE        the program, if it has moved\n"
+	"      --sysroot DIR     a copy of the file system that the process saw\n"
+	"      --debug-dir DIR   more debug files and libraries; may be repeated\n"
+	"      --debuginfod      ask the servers in DEBUGINFOD_URLS for what is missing\n"
+	"      --extract DIR     write the plain core and a sysroot for gdb\n"
+	"      --schema          describe every table and column\n"
+	"  -h, --help            show this help\n"
+	"      --version         show the version\n"
+	"\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage.\n"
+	"\n"
+	"Named queries:\n";
+
+enum {
+	SQL = 256,
+	PARAM,
+	FORMAT,
+	EXE,
+	SYSROOT,
+	DEBUG_DIR,
+	DEBUGINFOD,
+	EXTRACT,
+	SCHEMA,
+	SHOW_VERSION
+};
+
+static const struct option known_options[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "sql", required_argument, NULL, SQL },
+	{ "query", required_argument, NULL, 'q' },
+	{ "file", required_argument, NULL, 'f' },
+	{ "param", required_argument, NULL, PARAM },
+	{ "format", required_argument, NULL, FORMAT },
+	{ "exe", required_argument, NULL, EXE },
+	{ "sysroot", required_argument, NULL, SYSROOT },
+	{ "debug-dir", required_argument, NULL, DEBUG_DIR },
+	{ "debuginfod", no_argument, NULL, DEBUGINFOD },
+	{ "extract", required_argument, NULL, EXTRACT },
+	{ "schema", no_argument, NULL, SCHEMA },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, SHOW_VERSION },
+	{ 0 },
+};
+
+static enum format parse_format(const char *name)
+{
+	static const char *const names[] = {
+		[FORMAT_TABLE] = "table", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
+	};
+
+	for (enum format format = FORMAT_TABLE; format <= FORMAT_JSON; format++)
+		if (!strcasecmp(name, names[format]))
+			return format;
+	usage_error("--format takes table, csv or json, not '%s'", name);
+}
+
+static const char *existing(const char *option, const char *path, mode_t kind)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		usage_error("%s %s: %m", option, path);
+	if ((status.st_mode & S_IFMT) != kind)
+		usage_error("%s needs a %s, and %s is not one", option,
+			    kind == S_IFDIR ? "directory" : "file", path);
+	return path;
+}
+
+static bool has_task(const struct options *options)
+{
+	return options->sql || options->named_query || options->sql_file || options->extract_to;
+}
+
+static void set_task(struct options *options, const char **task)
+{
+	if (has_task(options))
+		usage_error("give only one of SQL, --sql, -q, -f and --extract");
+	*task = optarg;
+}
+
+static void apply(int option, struct options *options, struct search_paths *paths,
+		  struct script *script)
+{
+	switch (option) {
+	case 'p':
+		array_add(&options->pids, usage_pid(optarg));
+		break;
+	case SQL:
+		return set_task(options, &options->sql);
+	case 'q':
+		return set_task(options, &options->named_query);
+	case 'f':
+		return set_task(options, &options->sql_file);
+	case EXTRACT:
+		return set_task(options, &options->extract_to);
+	case PARAM:
+		if (*optarg == '=' || !strchr(optarg, '='))
+			usage_error("--param takes NAME=VALUE, not '%s'", optarg);
+		array_add(&script->parameters, optarg);
+		break;
+	case FORMAT:
+		options->format = parse_format(optarg);
+		break;
+	case EXE:
+		paths->executable = existing("--exe", optarg, S_IFREG);
+		break;
+	case SYSROOT:
+		paths->sysroot = existing("--sysroot", optarg, S_IFDIR);
+		break;
+	case DEBUG_DIR:
+		array_add(&paths->debug_directories, existing("--debug-dir", optarg, S_IFDIR));
+		break;
+	case DEBUGINFOD:
+		paths->debuginfod = true;
+		break;
+	case SCHEMA:
+		schema_print(stdout);
+		exit(EXIT_SUCCESS);
+	case 'h':
+		fputs(help, stdout);
+		script_list_named(stdout);
+		exit(EXIT_SUCCESS);
+	case SHOW_VERSION:
+		print_version();
+	default:
+		usage_hint();
+	}
+}
+
+static bool looks_like_sql(const char *argument)
+{
+	return strpbrk(argument, " \t\r\n") && access(argument, F_OK);
+}
+
+struct options options_parse(int argc, char **argv, struct search_paths *paths,
+			     struct script *script)
+{
+	struct options options = { 0 };
+
+	for (int option; (option = getopt_long(argc, argv, "p:q:f:h", known_options, NULL)) != -1;)
+		apply(option, &options, paths, script);
+	if (optind < argc && looks_like_sql(argv[argc - 1]) &&
+	    (argc - optind > 1 || options.pids.count)) {
+		optarg = argv[--argc];
+		set_task(&options, &options.sql);
+	}
+	while (optind < argc)
+		array_add(&options.inputs, argv[optind++]);
+	if (options.inputs.count == 1 && !options.pids.count &&
+	    looks_like_sql(options.inputs.items[0]))
+		usage_error("there is no file '%s'; if that is SQL, put a core file before it",
+			    options.inputs.items[0]);
+	if (!options.inputs.count && !options.pids.count)
+		usage_error("name a core file, or a process with --pid");
+	if (options.extract_to && (options.pids.count || options.inputs.count > 1))
+		usage_error("--extract takes one core file");
+	return options;
+}

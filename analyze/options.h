@@ -1,0 +1,15 @@
+#pragma once
+
+#include "analyze/script.h"
+
+struct options {
+	ARRAY(const char *) inputs;
+	ARRAY(pid_t) pids;
+	const char *sql, *named_query, *sql_file; /* at most one */
+	const char *extract_to;
+	enum format format;
+};
+
+/* Ends the program after --help, or if the usage is wrong. */
+struct options options_parse(int argc, char **argv, struct search_paths *paths,
+			     struct script *script);

@@ -1,0 +1,91 @@
+#include "analyze/extract.h"
+#include "analyze/functions.h"
+#include "analyze/inputs.h"
+#include "analyze/options.h"
+#include "analyze/problems.h"
+#include "analyze/table.h"
+#include "lib/base/usage.h"
+
+struct run {
+	struct options options;
+	struct script script;
+	struct world world;
+	sqlite3 *database;
+	size_t unreadable; /* inputs */
+};
+
+static struct error *load_script(struct run *run)
+{
+	const struct options *options = &run->options;
+
+	if (options->sql_file)
+		return script_load_file(&run->script, options->sql_file);
+	if (options->sql) {
+		run->script.sql = must_copy(options->sql);
+		return NULL;
+	}
+	if (error_report(script_load_named(&run->script, options->named_query ?: "summary")))
+		usage_hint();
+	return NULL;
+}
+
+static struct error *open_database(struct run *run)
+{
+	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+	if (sqlite3_open(":memory:", &run->database) ||
+	    tables_register(run->database, &run->world) ||
+	    functions_register(run->database, &run->world))
+		return error_new("cannot start SQLite: %s", sqlite3_errmsg(run->database));
+	return NULL;
+}
+
+static struct error *open_inputs(struct run *run)
+{
+	array_each(path, &run->options.inputs)
+		TRY(inputs_add_path(&run->world, *path, &run->unreadable));
+	array_each(pid, &run->options.pids)
+		TRY(inputs_add_process(&run->world, *pid, sql_may_read_memory(run->script.sql)));
+	return NULL;
+}
+
+static struct error *query(struct run *run)
+{
+	const struct options *options = &run->options;
+	struct printer printer = { options->format, run->script.built_in && !options->named_query,
+				   &run->world };
+	struct error *error = script_run(&run->script, run->database, &printer);
+
+	error_keep_first(&error, printer_finish(&printer, !error));
+	return error;
+}
+
+static struct error *perform(struct run *run)
+{
+	struct world *world = &run->world;
+
+	TRY(load_script(run));
+	TRY(open_database(run));
+	TRY(script_check(&run->script, run->database));
+	TRY(open_inputs(run));
+	if (!world->inputs.count)
+		return NULL;
+	if (!run->options.extract_to)
+		return query(run);
+	return world->inputs.count > 1 ? error_new("--extract takes one core file")
+				       : extract(world->inputs.items[0], run->options.extract_to);
+}
+
+int main(int argc, char **argv)
+{
+	static struct run
+		run; /* never freed: with large inputs, that takes longer than the query */
+
+	program_init();
+	run.options = options_parse(argc, argv, &run.world.catalog.paths, &run.script);
+
+	struct error *error = perform(&run);
+
+	problems_report(&run.world);
+	return error_report(error) || run.unreadable ? EXIT_FAILURE : EXIT_SUCCESS;
+}

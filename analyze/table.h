@@ -1,0 +1,57 @@
+/*
+ * What a table must provide. Its rows come in parts, such as one for each thread. A part is listed
+ * once, when a query first reaches it, and a cell is worked out only when it is asked for.
+ */
+#pragma once
+
+#include "analyze/cell.h"
+#include "schema/schema.h"
+
+enum grain { PER_WORLD, PER_INPUT, PER_PROGRAM, PER_MODULE, PER_THREAD };
+
+/* Members that are finer than the table's grain are NULL. */
+struct part {
+	struct world *world;
+	struct input *input;
+	struct program *program;
+	struct loaded_module *module;
+	struct actor *actor;
+};
+
+/* Must last as long as the world. */
+struct rows {
+	const void *items;
+	size_t count, item_size;
+};
+
+#define ROWS_OF(array) ((struct rows){ (array)->items, (array)->count, sizeof(*(array)->items) })
+/* Hands a local array over to the world. */
+#define ROWS_KEEPING(part, array)                                                                  \
+	(arena_adopt(&(part)->world->arena, (array)->items), ROWS_OF(array))
+
+/* The row that a cursor stands on. */
+struct row {
+	const struct part *part;
+	const void *item;
+	size_t index;	      /* in the part */
+	struct arena scratch; /* freed when the cursor moves on */
+	bool valued, rendered;
+	struct value value; /* for the tables of variables, kept between a row's cells */
+	struct rendering rendering;
+};
+
+struct table {
+	const struct table_schema *schema;
+	enum grain grain;
+	double rows_per_part;			      /* a guess, for the query planner */
+	struct rows (*list)(const struct part *part); /* NULL: one row for each part */
+	/* Not asked for the columns that the part fixes: snapshot, device, module or thread. */
+	struct cell (*cell)(struct row *row, int column);
+};
+
+extern const struct table snapshots_table, devices_table, threads_table, lanes_table,
+	registers_table, frames_table, stacks_table, stack_members_table, variables_table,
+	globals_table, mappings_table, modules_table, symbols_table, open_files_table,
+	environment_table, problems_table;
+
+int tables_register(sqlite3 *database, struct world *world);

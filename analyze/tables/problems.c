@@ -1,0 +1,186 @@
+#include "analyze/problems.h"
+
+#include "analyze/table.h"
+#include "lib/base/text.h"
+
+#define MOST_NOTICES 5
+
+struct trouble {
+	const char *kind, *message, *advice;
+	int64_t thread;
+};
+
+struct survey {
+	struct world *world;
+	ARRAY(struct trouble) troubles;
+};
+
+static void add_recorded(struct survey *survey, const struct input *input)
+{
+	const struct device *host = snapshot_host(input->snapshot);
+
+	if (input->snapshot->file && input->snapshot->file->damaged)
+		array_add(&survey->troubles, "file",
+			  "some of its compressed blocks are damaged, and count as not captured",
+			  "copy the file again");
+
+	array_each(problem, &input->snapshot->problems) {
+		struct trouble *trouble = array_add(&survey->troubles, problem->kind,
+						    problem->message, problem->advice);
+
+		for (size_t i = 0; problem->tid.known && i < host->threads.count; i++)
+			if (host->threads.items[i].tid == problem->tid.value)
+				trouble->thread = (int64_t)(input->first_thread + i + 1);
+	}
+}
+
+static void add_file_trouble(struct survey *survey, const struct loaded_module *loaded,
+			     bool is_main)
+{
+	struct arena *arena = &survey->world->arena;
+	const struct module *module = &loaded->module;
+	AUTO_FREE char *id = bytes_to_hex(module->build_id);
+	const char *supply = arena_format(arena, "give %s%s with %s", *id ? "build " : "the file",
+					  id, is_main ? "--exe" : "--sysroot or --debug-dir");
+
+	if (loaded->rejected)
+		array_add(&survey->troubles, "module",
+			  arena_format(arena, "%s: %s is another build, and was not used",
+				       module->path, loaded->rejected),
+			  supply);
+	else if (!loaded->image || !loaded->image->main)
+		array_add(&survey->troubles, "module",
+			  arena_format(arena, "%s: its file was not found", module->path), supply);
+	else if (!loaded->verified)
+		array_add(&survey->troubles, "module",
+			  arena_format(
+				  arena,
+				  "%s: the core holds nothing to prove that %s is the same build",
+				  module->path, loaded->image->main->path),
+			  "make sure that it is: names from another build would be wrong");
+}
+
+static void add_debug_trouble(struct survey *survey, const struct loaded_module *loaded,
+			      bool is_main)
+{
+	struct arena *arena = &survey->world->arena;
+	struct image *image = loaded->image;
+	const char *path = loaded->module.path;
+	const struct elf_file *file =
+		image->dwarf_opened || is_main ? image_dwarf_file(image) : NULL;
+
+	if (is_main && !file)
+		array_add(&survey->troubles, "debug-info",
+			  arena_format(arena, "%s: no debug info, so no lines or variables", path),
+			  "build with -g, or give its debug file with --debug-dir");
+	if (file && file->damage)
+		array_add(&survey->troubles, "debug-info",
+			  arena_format(arena, "%s: %s", file->path, file->damage),
+			  "replace the damaged file");
+	if (image->lacks)
+		array_add(&survey->troubles, "debug-info",
+			  arena_format(arena,
+				       "%s: part of its debug info is in %s, which was not found",
+				       path, image->lacks),
+			  "give the directory that holds it with --debug-dir");
+}
+
+static void add_modules(struct survey *survey, struct program *program)
+{
+	const struct loaded_module *main = program_main_module(program);
+
+	array_each(module, &program->modules) {
+		if ((*module)->sought)
+			add_file_trouble(survey, *module, *module == main);
+		if ((*module)->image)
+			add_debug_trouble(survey, *module, *module == main);
+	}
+}
+
+static void add_stack_trouble(struct survey *survey, const struct actor *actor)
+{
+	struct arena *arena = &survey->world->arena;
+	const struct call *last = array_last(&actor->calls);
+	bool guessed = false;
+
+	array_each(frame, &actor->trace.frames)
+		guessed |= frame->origin == FROM_FRAME_POINTER;
+	if (actor->trace.broken)
+		array_add(&survey->troubles, "stack",
+			  arena_format(arena, "a stack ends early, in %s: %s",
+				       !last ? "its first frame" : call_function(last) ?: last->module ? last->module->module.path : "unknown code",
+				       actor->trace.broken),
+			  "supply any file that is missing; see frames.broken", actor->id);
+	else if (guessed)
+		array_add(&survey->troubles, "stack",
+			  "a stack was followed by frame pointers, which can skip a caller",
+			  "supply any file that is missing; see frames.found_by", actor->id);
+}
+
+/* Only what the work so far has run into. */
+static void add_known(struct survey *survey, const struct input *input)
+{
+	add_recorded(survey, input);
+	array_each(program, &input->programs)
+		add_modules(survey, *program);
+	for (size_t i = 0; i < input->thread_count; i++)
+		add_stack_trouble(survey, &survey->world->actors.items[input->first_thread + i]);
+}
+
+static struct rows list_problems(const struct part *part)
+{
+	const struct input *input = part->input;
+	struct survey survey = { part->world };
+
+	for (size_t i = 0; i < input->thread_count; i++)
+		actor_unwind(&part->world->actors.items[input->first_thread + i]);
+	array_each(program, &input->programs) {
+		program_find_all_modules(*program);
+		array_each(module, &(*program)->modules)
+			program_image(*program, *module);
+	}
+	add_known(&survey, input);
+	part->world->problems_shown = true;
+	return ROWS_KEEPING(part, &survey.troubles);
+}
+
+static struct cell problem_cell(struct row *row, int column)
+{
+	const struct trouble *trouble = row->item;
+
+	if (column == problems_thread)
+		return cell_nonzero((uint64_t)trouble->thread);
+	return cell_text(column == problems_kind      ? trouble->kind
+			 : column == problems_message ? trouble->message
+						      : trouble->advice);
+}
+
+const struct table problems_table = { &problems_schema, PER_INPUT, 5, list_problems, problem_cell };
+
+void problems_report(struct world *world)
+{
+	struct survey survey = { world };
+	struct map said = { 0 };
+
+	if (world->unknown_name)
+		text_notice("%s; the result there is NULL", world->unknown_name);
+	if (world->problems_shown)
+		return;
+	array_each(input, &world->inputs) {
+		survey.troubles.count = 0;
+		add_known(&survey, *input);
+		array_each(trouble, &survey.troubles) {
+			uint64_t key = hash_text(0, trouble->message);
+
+			if (!map_get(&said, key) && said.count < MOST_NOTICES)
+				text_notice("%s: %s; %s", (*input)->snapshot->path ?: "the process",
+					    trouble->message ?: "", trouble->advice ?: "");
+			map_put(&said, key, world);
+		}
+	}
+	if (said.count > MOST_NOTICES)
+		text_notice("%zu more kinds of problem; see -q problems",
+			    said.count - MOST_NOTICES);
+	map_free(&said, NULL);
+	array_free(&survey.troubles);
+}

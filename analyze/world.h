@@ -1,0 +1,54 @@
+/* All the inputs of one run, with the ids that SQL knows them by. Ids count from 1. */
+#pragma once
+
+#include "lib/debuginfo/location.h"
+
+struct input {
+	int64_t id;
+	struct snapshot *snapshot;
+	int64_t first_device;
+	size_t first_thread, thread_count; /* in the world's list */
+	ARRAY(struct program *) programs;  /* the host's comes first */
+};
+
+/* A frame as the source sees it: a machine frame holds one, and one more for each inlined call. */
+struct call {
+	const struct frame *frame;
+	struct loaded_module *module;
+	struct place *place;
+};
+
+struct actor {
+	int64_t id;
+	struct input *input;
+	struct program *program;
+	const struct thread *thread;
+	bool unwound;
+	struct trace trace;
+	ARRAY(struct call) calls; /* innermost first */
+};
+
+struct stack_groups;
+
+struct world {
+	struct catalog catalog;
+	ARRAY(struct input *) inputs;
+	ARRAY(struct actor) actors; /* its threads */
+	struct stack_groups *stacks;
+	bool problems_shown;
+	struct map pointers; /* values that came from pointers, which print as addresses */
+	char *unknown_name;  /* the first failure of eval() that gave NULL instead */
+	struct arena arena;
+};
+
+/* Takes over the snapshot. Add them all before the first query. */
+void world_add(struct world *world, struct snapshot *snapshot);
+
+struct actor *world_actor(struct world *world, int64_t id);
+int64_t input_device_id(const struct input *input, const struct device *device);
+
+/* Fills `trace` and `calls` on first use. */
+struct actor *actor_unwind(struct actor *actor);
+/* For evaluating in one of its calls, or with NULL, outside any frame. */
+struct context actor_context(struct actor *actor, const struct call *call, struct arena *arena);
+const char *call_function(const struct call *call);

@@ -1,0 +1,4 @@
+-- Every distinct call stack, commonest first.
+select stack, threads, ranks, text
+from stacks
+order by threads desc, stack;

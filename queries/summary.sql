@@ -1,0 +1,32 @@
+-- The process, its commonest stacks and its problems. This is the default.
+select snapshot, pid, rank, command,
+       (select count(*) from threads t where t.snapshot = s.snapshot) as threads,
+       taken_at,
+       coalesce((select fault || ' in thread ' || thread from threads t
+                 where t.snapshot = s.snapshot and fault is not null),
+                reason) as reason
+from snapshots s
+limit 20;
+
+-- A stack that took a fault comes first, however rare it is.
+with members as (
+    select stack, min(thread) as first_thread, max(fault) as fault
+    from threads join stack_members using (thread)
+    group by stack)
+select threads, first_thread,
+       coalesce(fault || ':' || char(10), '')
+           || iif(length(text) > 4000, substr(text, 1, 4000) || '<cut>', text) as stack
+from members join stacks using (stack)
+order by fault is null, threads desc, first_thread
+limit 20;
+
+select count(*) - 20 as more_stacks, 'see -q stacks' as advice
+from stacks
+group by null
+having count(*) > 20;
+
+select count(*) as problems, message, advice
+from problems
+group by message, advice
+order by min(rowid)
+limit 20;
