@@ -9,7 +9,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+MACHINE := $(shell uname -m)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers -Wno-missing-braces \
@@ -38,7 +38,7 @@ ARCHIVE := $(BUILD)/objects/everything.a
 all: $(BUILD)/pcap $(BUILD)/panalyze
 
 ifneq ($(MACHINE),x86_64)
-$(error pcap runs only on x86-64 so far, and this compiler targets $(MACHINE))
+$(error pcap runs only on x86-64 so far, and this machine is $(MACHINE))
 endif
 
 $(BUILD)/pcap: $(BUILD)/objects/capture/pcap.o
@@ -74,6 +74,11 @@ $(BUILD)/generated/queries.inc: $(wildcard queries/*.sql) queries
 		sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; \
 		echo '},'; \
 	done >$@
+
+# The other goals wait for the packages, even under -j.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+$(GENERATED) $(BUILD)/compile-command: | setup
+endif
 
 setup:
 	scripts/install-packages build test

@@ -14,6 +14,7 @@
 /* The fork takes two tasks; the program must still be able to start its own. */
 #define SPARE_TASKS 64
 #define STRICT_OVERCOMMIT 2
+#define PINNED "it has locked or pinned memory"
 
 /* From Linux 6.4, which older headers lack. */
 #define GET_SYSCALL_DISPATCH ((enum __ptrace_request)0x4211)
@@ -36,7 +37,7 @@ const char *fork_rules_for_process(const struct target *target)
 	if (fork_shared_size(target) < LONG_STOP_SIZE)
 		return "the stop is short";
 	if (proc_number(status, "VmLck") || proc_number(status, "VmPin"))
-		return "it has locked or pinned memory";
+		return PINNED;
 	if (proc_inner_id(status, "NStgid") == 1)
 		return "it is pid 1, and would inherit the copy";
 	return NULL;
@@ -61,6 +62,23 @@ static bool is_near_task_limit(const struct target *target)
 	       limit.rlim_cur < strtoull(slash + 1, NULL, 10) + SPARE_TASKS;
 }
 
+/* The kernel does not count these as pinned for a privileged process. */
+static bool has_registered_buffers(const struct target *target)
+{
+	AUTO_ARRAY id_list fds = { 0 };
+
+	proc_list(target->directory, "fd", &fds);
+	array_each(fd, &fds) {
+		AUTO_FREE char *link_name = must_format("fd/%d", *fd), *details_name = must_format("fdinfo/%d", *fd);
+		AUTO_FREE char *link = proc_link(target->directory, link_name);
+		AUTO_FREE char *details = text_equal(link, "anon_inode:[io_uring]") ? file_read(target->directory, details_name, NULL) : NULL;
+
+		if (proc_number(details, "UserBufs"))
+			return true;
+	}
+	return false;
+}
+
 const char *fork_rules_for_machine(const struct target *target, bool output_in_memory)
 {
 	struct headroom room = headroom_of(target->directory);
@@ -78,7 +96,7 @@ const char *fork_rules_for_machine(const struct target *target, bool output_in_m
 		return "it may use only some memory nodes";
 	if (room.tasks < SPARE_TASKS || is_near_task_limit(target))
 		return "it is near its limit of processes";
-	return NULL;
+	return has_registered_buffers(target) ? PINNED : NULL;
 }
 
 const char *fork_rules_for_regions(const struct regions *regions)

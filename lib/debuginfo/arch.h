@@ -36,7 +36,7 @@ typedef ARRAY(struct named_register) register_list;
 struct signal_stub {
 	struct bytes code;
 	uint16_t context_offset; /* from the stack pointer */
-	const int8_t *layout;	 /* a DWARF number, or SAVED_PC, for each word */
+	const int8_t *layout;	 /* a DWARF number, SAVED_PC or NO_DWARF for each word */
 	uint8_t word_count;
 };
 
@@ -74,7 +74,7 @@ struct arch {
 		bool gives_sp;
 	} frame_record;
 	uint64_t code_address_flags; /* bits of a code address that are no part of it */
-	struct signal_stub signal_stub;
+	struct signal_stub signal_stubs[2];
 	struct tls_layout tls;
 	int8_t syscall_arguments[SYSCALL_ARGUMENTS];
 	bool x87_long_double;

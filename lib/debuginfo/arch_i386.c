@@ -21,6 +21,8 @@ static const struct register_group registers[] = {
 };
 /* clang-format on */
 
+static const int8_t signal_layout[] = { 7, 6, 5, 4, 3, 2, 1, 0, NO_DWARF, NO_DWARF, SAVED_PC };
+
 static void add_vectors(const struct thread *thread, struct arena *arena, register_list *out)
 {
 	x86_add_vector_registers(thread, arena, out, 8, 21);
@@ -55,6 +57,8 @@ const struct arch arch_i386 = {
 	.frame_registers = 9,
 	.preserved = REGISTER_BIT(3) | REGISTER_SPAN(5, 7),
 	.frame_record = { true, 0, 4, 8, true },
+	.signal_stubs = { { CODE_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 20, signal_layout, COUNT_OF(signal_layout) },
+			  { CODE_BYTES("\xb8\xad\0\0\0\xcd\x80"), 176, signal_layout, COUNT_OF(signal_layout) } },
 	.tls = { .table_offset = 4, .blocks_below = true },
 	.syscall_arguments = { 3, 1, 2, 6, 7, 5 },
 	.x87_long_double = true,

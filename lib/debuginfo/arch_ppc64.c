@@ -23,6 +23,13 @@ static const struct register_group registers[] = {
 	{ 0 },
 };
 
+/* clang-format off */
+static const int8_t signal_layout[] = {
+	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+	26, 27, 28, 29, 30, 31, SAVED_PC, NO_DWARF, NO_DWARF, 66, 65,
+};
+/* clang-format on */
+
 const struct arch arch_ppc64 = {
 	.name = "ppc64",
 	.machine = EM_PPC64,
@@ -36,6 +43,9 @@ const struct arch arch_ppc64 = {
 	.link = 65,
 	.frame_registers = 68, /* a signal frame gives the pc as number 67 */
 	.preserved = REGISTER_SPAN(13, 31) | REGISTER_SPAN(46, 63),
+	/* qemu's; the kernel's stub starts by moving sp, and has unwind rules. */
+	.signal_stubs = { { CODE_BYTES("\xac\0\0\x38\x02\0\0\x44"), 376, signal_layout,
+			    COUNT_OF(signal_layout) } },
 	.tls = { .table_offset = -0x7008, .block_offset = -0x7000 },
 	.syscall_arguments = { 3, 4, 5, 6, 7, 8 },
 };

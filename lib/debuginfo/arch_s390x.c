@@ -19,6 +19,9 @@ static const struct register_group registers[] = {
 };
 /* clang-format on */
 
+static const int8_t signal_layout[] = { SAVED_PC, 0, 1,	 2,  3,	 4,  5,	 6, 7,
+					8,	  9, 10, 11, 12, 13, 14, 15 };
+
 /* The first two access registers hold its halves. */
 static struct maybe access_register_pair(const struct thread *thread)
 {
@@ -40,6 +43,8 @@ const struct arch arch_s390x = {
 	.frame_registers = 32,
 	.preserved = REGISTER_SPAN(6, 13) | REGISTER_SPAN(24, 31),
 	.cfa_above_sp = 160,
+	.signal_stubs = { { CODE_BYTES("\x0a\x77"), 184, signal_layout, COUNT_OF(signal_layout) },
+			  { CODE_BYTES("\x0a\xad"), 344, signal_layout, COUNT_OF(signal_layout) } },
 	.tls = { .table_offset = 8, .blocks_below = true },
 	.syscall_arguments = { 2, 3, 4, 5, 6, 7 },
 	.thread_pointer = access_register_pair,

@@ -132,10 +132,13 @@ enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame 
 	for (int number = 0; number < arch->frame_registers; number++)
 		caller->registers[number] = frame->registers[number];
 	caller->known = frame->known & rule->unchanged;
-	frame_set_register(caller, arch->sp, known(frame->cfa.value - arch->cfa_above_sp));
+	
 	for (size_t i = 0; i < rule->count; i++)
 		frame_set_register(caller, rule->registers[i].number,
 				   recover(&context, &rule->registers[i]));
+
+	if (!frame_register(caller, (uint64_t)arch->sp).known)
+		frame_set_register(caller, arch->sp, known(frame->cfa.value - arch->cfa_above_sp));
 
 	struct maybe pc = frame_register(caller, (uint64_t)rule->return_address);
 

@@ -140,6 +140,8 @@ static void add_children(struct walk *walk, const char *scope, Dwarf_Die *parent
 void image_index_entities(struct image *image)
 {
 	struct walk walk = { 0 };
+	Dwarf_Die root;
+	uint8_t type;
 
 	if (image->entities_indexed)
 		return;
@@ -149,6 +151,11 @@ void image_index_entities(struct image *image)
 		walk.unit = *unit;
 		add_children(&walk, "", unit_root(*unit), 0);
 	}
+	/* Type units belong to no one unit; any of the module's gives their language. */
+	for (Dwarf_CU *next = NULL;
+	     walk.unit && !dwarf_get_units(image->dwarf, next, &next, NULL, &type, &root, NULL);)
+		if (type == DW_UT_type)
+			add_children(&walk, "", &root, 0);
 	map_free(&walk.imported, NULL);
 	map_free(&walk.addresses, NULL);
 }

@@ -169,6 +169,28 @@ static void push_variable(struct machine *machine, uint64_t offset)
 	machine_push(machine, value);
 }
 
+/* Compilers call only the location of a variable, which takes nothing from the stack. */
+static void call(struct machine *machine, const struct operation *operation)
+{
+	struct context nested = nested_context(machine);
+	Dwarf_Attribute attribute;
+	Dwarf_Die die;
+
+	if (!find_die(machine, operation->a, operation->code != DW_OP_call_ref, &die))
+		return machine_fail(machine, STATUS_UNSUPPORTED);
+	if (!dwarf_attr(&die, DW_AT_location, &attribute))
+		return machine_fail(machine, STATUS_OPTIMIZED_OUT);
+
+	struct location called = location_evaluate(&nested, context_expression(&nested, &attribute),
+						   (struct maybe){ 0 });
+
+	machine_fail(machine, called.count ? STATUS_UNSUPPORTED : called.whole.status);
+	if (called.whole.kind == PIECE_MEMORY && !called.whole.space)
+		machine_push(machine, called.whole.number);
+	else
+		machine->located = called.whole;
+}
+
 /* The generic type counts as signed, except for the remainder. */
 static struct operand typed(const struct machine *machine, struct operand operand, uint8_t code)
 {
@@ -243,10 +265,12 @@ static void push_address(struct machine *machine, uint64_t address)
 
 static void push_tls_address(struct machine *machine)
 {
-	uint64_t offset = machine_pop(machine).bits, block = 0;
+	uint64_t operand = machine_pop(machine).bits, address = 0;
+	bool indexed = machine->next > 1 &&
+		       machine->expression->operations[machine->next - 2].code == DW_OP_constx;
 
-	machine_fail(machine, tls_block(machine->context, &block));
-	machine_push(machine, block + offset);
+	machine_fail(machine, tls_address(machine->context, operand, indexed, &address));
+	machine_push(machine, address);
 }
 
 static void push_constant(struct machine *machine, const struct operation *operation)
@@ -306,6 +330,9 @@ static void execute(struct machine *machine, const struct operation *operation)
 		break;
 	case DW_OP_GNU_variable_value:
 		push_variable(machine, a);
+		break;
+	case DW_OP_call2 ... DW_OP_call_ref:
+		call(machine, operation);
 		break;
 	case DW_OP_dup:
 	case DW_OP_over:

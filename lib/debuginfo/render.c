@@ -336,12 +336,13 @@ static void render_sequence(struct renderer *renderer, const struct value *seque
 		render_record(renderer, sequence);
 	} else if (!array.rank) {
 		emit_text(renderer, text_bytes("<not allocated>"));
+	} else if (is_array && array.rank == 1 && value_element_type(&array)->is_text) {
+		struct maybe count = array.dimensions->count;
+
+		if ((status = render_characters(renderer, &array, count.known ? count.value : UINT64_MAX, true)))
+			emit_lack(renderer, status);
 	} else if (!array.dimensions->count.known) { /* as C itself takes it */
 		emit_address(renderer, array.address);
-	} else if (is_array && array.rank == 1 && value_element_type(&array)->is_text) {
-		if ((status = render_characters(renderer, &array, array.dimensions->count.value,
-						true)))
-			emit_lack(renderer, status);
 	} else {
 		render_elements(renderer, &array);
 	}

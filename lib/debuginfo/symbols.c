@@ -99,7 +99,7 @@ static int compare_symbols(const void *a, const void *b)
 	return COMPARE(left->address, right->address) ?: COMPARE(!left->size, !right->size) ?:
 		COMPARE(left->binding == STB_LOCAL, right->binding == STB_LOCAL) ?:
 		COMPARE(strspn(left->linkage_name, "_"), strspn(right->linkage_name, "_")) ?:
-		strcmp(left->linkage_name, right->linkage_name);
+		COMPARE(left->binding, right->binding) ?: strcmp(left->linkage_name, right->linkage_name);
 }
 
 static void remove_repeats(struct symbol_table *table)

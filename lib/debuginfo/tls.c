@@ -120,24 +120,21 @@ static uint64_t first_block(const struct tls_layout *layout, uint64_t pointer,
 					 : (uint64_t)layout->block_offset);
 }
 
-enum status tls_block(const struct context *context, uint64_t *ret)
+static enum status find_block(const struct context *context, const GElf_Phdr *segment,
+			      uint64_t *ret)
 {
 	struct program *program = context->program;
 	struct loaded_module *module = context->module;
 	struct maybe pointer = context->thread ? thread_pointer(program->device, context->thread)
 					       : (struct maybe){ 0 };
-	GElf_Phdr segment;
 
 	if (!pointer.value)
 		return STATUS_NOT_CAPTURED;
-	if (!module || !module->image ||
-	    !elf_file_segment(image_headers(module->image), PT_TLS, &segment))
-		return STATUS_UNSUPPORTED;
 
 	const struct tls_layout *layout = &program->arch->tls;
 
 	if (module == program_main_module(program)) {
-		*ret = first_block(layout, pointer.value, &segment);
+		*ret = first_block(layout, pointer.value, segment);
 		return STATUS_OK;
 	}
 
@@ -159,4 +156,23 @@ enum status tls_block(const struct context *context, uint64_t *ret)
 	*ret = pointer.value +
 	       (uint64_t)(layout->blocks_below ? -offset : offset + MIN(layout->block_offset, 0));
 	return STATUS_OK;
+}
+
+enum status tls_address(const struct context *context, uint64_t operand, bool indexed,
+			uint64_t *ret)
+{
+	const struct loaded_module *module = context->module;
+	GElf_Phdr segment;
+
+	if (!module || !module->image ||
+	    !elf_file_segment(image_headers(module->image), PT_TLS, &segment))
+		return STATUS_UNSUPPORTED;
+
+	bool is_offset = operand < segment.p_memsz,
+	     is_address = indexed && operand - segment.p_vaddr < segment.p_memsz;
+	enum status status =
+		is_offset == is_address ? STATUS_UNSUPPORTED : find_block(context, &segment, ret);
+
+	*ret += is_offset ? operand : operand - segment.p_vaddr;
+	return status;
 }

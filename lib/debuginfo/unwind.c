@@ -47,34 +47,46 @@ static bool may_be_code(struct program *program, uint64_t address)
 	return mapping->flags & MAPPING_EXECUTE || !(mapping->flags & MAPPING_ACCESS_KNOWN);
 }
 
-static bool is_signal_stub(struct program *program, uint64_t pc)
-{
-	struct bytes stub = program->arch->signal_stub.code;
-	struct loaded_module *module = stub.size ? program_module_at(program, pc) : NULL;
-	struct image *image = program_image(program, module);
-	void *answer = image ? map_get(&image->signal_stubs, pc - module->bias) : NULL;
-	static bool no = false, yes = true;
-	uint8_t code[16];
+static const struct signal_stub no_stub;
 
-	if (!answer) {
-		answer = stub.size && program_read(program, pc, code, stub.size) == stub.size &&
-					 !memcmp(code, stub.data, stub.size)
-				 ? &yes
-				 : &no;
+static const struct signal_stub *match_stub(struct program *program, uint64_t pc)
+{
+	const struct signal_stub *stubs = program->arch->signal_stubs;
+	uint8_t code[16];
+	size_t size = program_read(program, pc, code, sizeof(code));
+
+	for (size_t i = 0; i < COUNT_OF(program->arch->signal_stubs); i++)
+		if (stubs[i].code.size &&
+		    bytes_equal(stubs[i].code,
+				(struct bytes){ code, MIN(size, stubs[i].code.size) }))
+			return &stubs[i];
+	return &no_stub;
+}
+
+/* NULL if the code at pc is none. */
+static const struct signal_stub *signal_stub_at(struct program *program, uint64_t pc)
+{
+	struct loaded_module *module = program_module_at(program, pc);
+	struct image *image = program_image(program, module);
+	const struct signal_stub *stub =
+		image ? map_get(&image->signal_stubs, pc - module->bias) : NULL;
+
+	if (!stub) {
+		stub = match_stub(program, pc);
 		if (image)
-			map_put(&image->signal_stubs, pc - module->bias, answer);
+			map_put(&image->signal_stubs, pc - module->bias, (void *)stub);
 	}
-	return *(bool *)answer;
+	return stub == &no_stub ? NULL : stub;
 }
 
 /* musl does not mark its stub as one, and some kernels' and emulators' have no rules at all. */
 static enum step signal_step(const struct trace *trace, struct frame *frame, struct frame *caller)
 {
 	const struct arch *arch = trace->program->arch;
-	const struct signal_stub *stub = &arch->signal_stub;
+	const struct signal_stub *stub = signal_stub_at(trace->program, frame->pc);
 	struct maybe sp = frame_register(frame, (uint64_t)arch->sp);
 
-	if (!sp.known || !is_signal_stub(trace->program, frame->pc))
+	if (!sp.known || !stub)
 		return STEP_NO_RULE;
 	frame->signal_stub = true;
 	caller->origin = FROM_SIGNAL_CONTEXT;
@@ -86,7 +98,7 @@ static enum step signal_step(const struct trace *trace, struct frame *frame, str
 			return STEP_UNREADABLE;
 		if (stub->layout[i] == SAVED_PC)
 			caller->pc = word.value;
-		else
+		else if (stub->layout[i] != NO_DWARF)
 			frame_set_register(caller, stub->layout[i], word);
 	}
 	return STEP_TAKEN;
@@ -191,7 +203,7 @@ static bool repeats(const struct trace *trace, const struct frame *caller)
 static const char *objection_to(const struct trace *trace, const struct frame *caller)
 {
 	if (!frame_was_interrupted(caller) && !may_be_code(trace->program, caller->pc - 1) &&
-	    !is_signal_stub(trace->program, caller->pc))
+	    !signal_stub_at(trace->program, caller->pc))
 		return "a return address is not in code; the stack may be overwritten";
 	if (repeats(trace, caller))
 		return "a frame repeats; the stack may be overwritten";

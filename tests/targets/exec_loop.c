@@ -1,0 +1,32 @@
+/* Runs itself again and again, from a thread other than the main one. */
+#include "common.h"
+
+static void *sleep_on(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void *run_again(void *program)
+{
+	usleep((useconds_t)(clock() % 500));
+	execl(program, program, "again", NULL);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	char program[4096] = "";
+
+	CHECK(readlink("/proc/self/exe", program, sizeof(program) - 1) > 0 && argv[0]);
+	if (argc == 1)
+		say_ready();
+	if (!access("stop", F_OK)) {
+		say("ok");
+		return 0;
+	}
+	for (int i = 0; i < 20; i++)
+		start_thread(sleep_on, NULL);
+	pthread_join(start_thread(run_again, program), NULL);
+	return 1;
+}

@@ -1,0 +1,152 @@
+/*
+ * Loaded into pcap to bring about what is otherwise hard to:
+ *   KILL_AT=N       SIGKILL before the Nth call that acts on the target or the output
+ *   BEFORE_STOP=CMD runs CMD before the first thread is seized
+ *   DURING_COPY=CMD runs CMD before the first bulk write after the release
+ *   DURING_STOP=CMD runs CMD before the first thread is released
+ *   DISK_FULL=1     bulk writes fail
+ *   OLD_KERNEL=1    no PAGEMAP_SCAN and no O_TMPFILE
+ *   FAKE=SUFFIX     a path that ends so opens the file "fake" instead
+ */
+#include "common.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define BULK (256 * 1024UL)
+
+static bool released;
+
+static void step(void)
+{
+	static _Atomic long steps;
+	const char *fatal = getenv("KILL_AT");
+
+	if (fatal && ++steps == strtol(fatal, NULL, 10))
+		kill(getpid(), SIGKILL);
+}
+
+static void run_once(const char *variable, _Atomic int *runs)
+{
+	const char *command = getenv(variable);
+	int status = 0;
+
+	if (!command || (*runs)++)
+		return;
+	unsetenv("LD_PRELOAD");
+
+	pid_t child = fork();
+
+	if (!child) {
+		execl("/bin/sh", "sh", "-c", command, NULL);
+		_exit(127);
+	}
+	while (waitpid(child, &status, 0) < 0)
+		continue;
+	CHECK(status == 0);
+}
+
+long ptrace(enum __ptrace_request request, ...)
+{
+	static _Atomic int stops, releases;
+	va_list list;
+
+	va_start(list, request);
+
+	pid_t pid = va_arg(list, pid_t);
+	void *address = va_arg(list, void *), *data = va_arg(list, void *);
+
+	va_end(list);
+	if (request == PTRACE_SEIZE)
+		run_once("BEFORE_STOP", &stops);
+	if (request == PTRACE_DETACH)
+		run_once("DURING_STOP", &releases);
+	released |= request == PTRACE_DETACH;
+	step();
+	return syscall(SYS_ptrace, request, pid, address, data);
+}
+
+int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+{
+	step();
+	return (int)syscall(SYS_waitid, type, id, info, options, NULL);
+}
+
+ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+	static _Atomic int copies, bulk_writes;
+
+	if (size != BULK || bulk_writes++ < 2)
+		step();
+	if (size == BULK && released)
+		run_once("DURING_COPY", &copies);
+	if (size == BULK && getenv("DISK_FULL")) {
+		errno = ENOSPC;
+		return -1;
+	}
+	return syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+int linkat(int from_directory, const char *from, int to_directory, const char *to, int flags)
+{
+	step();
+	return (int)syscall(SYS_linkat, from_directory, from, to_directory, to, flags);
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	va_list list;
+
+	va_start(list, request);
+
+	void *argument = va_arg(list, void *);
+
+	va_end(list);
+	errno = ENOTTY;
+	return getenv("OLD_KERNEL") ? -1 : (int)syscall(SYS_ioctl, fd, request, argument);
+}
+
+static int open_or_fake(int directory, const char *path, int flags, va_list list)
+{
+	const char *suffix = getenv("FAKE");
+	bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+	mode_t mode = flags & O_CREAT || unnamed ? va_arg(list, mode_t) : 0;
+
+	if (unnamed && getenv("OLD_KERNEL")) {
+		errno = EOPNOTSUPP;
+		return -1;
+	}
+	if (suffix && strlen(path) >= strlen(suffix) &&
+	    !strcmp(path + strlen(path) - strlen(suffix), suffix))
+		return (int)syscall(SYS_openat, AT_FDCWD, "fake", flags, mode);
+	return (int)syscall(SYS_openat, directory, path, flags, mode);
+}
+
+int openat(int directory, const char *path, int flags, ...)
+{
+	va_list list;
+
+	va_start(list, flags);
+
+	int fd = open_or_fake(directory, path, flags, list);
+
+	va_end(list);
+	return fd;
+}
+
+int open(const char *path, int flags, ...)
+{
+	va_list list;
+
+	va_start(list, flags);
+
+	int fd = open_or_fake(AT_FDCWD, path, flags, list);
+
+	va_end(list);
+	return fd;
+}
