@@ -200,7 +200,7 @@ static struct cell evaluate(struct request *request)
 		return NULL_CELL;
 	if (actor && depth < actor_unwind(actor)->calls.count) {
 		call = &actor->calls.items[depth];
-		context_enter(&context, call->frame);
+		context = actor_context(actor, call, &request->scratch);
 	} else if (depth) {
 		return NULL_CELL;
 	}

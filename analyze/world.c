@@ -64,7 +64,7 @@ struct actor *actor_unwind(struct actor *actor)
 				: program_places_at(actor->program, frame_lookup_pc(frame));
 
 		for (size_t i = 0; i < places->count; i++)
-			array_add(&actor->calls, frame, module, &places->items[i]);
+			array_add(&actor->calls, frame, module, places, &places->items[i]);
 	}
 	return actor;
 }
@@ -74,8 +74,12 @@ struct context actor_context(struct actor *actor, const struct call *call, struc
 	struct context context = { actor->program, .thread = actor->thread, .trace = &actor->trace,
 				   .arena = arena };
 
-	if (call)
-		context_enter(&context, call->frame);
+	if (call) {
+		context.frame = call->frame;
+		context.module = call->module;
+		context.places = call->places;
+		context.unit = call->places->unit;
+	}
 	return context;
 }
 

@@ -15,6 +15,7 @@ struct input {
 struct call {
 	const struct frame *frame;
 	struct loaded_module *module;
+	struct places *places; /* of the whole machine frame */
 	struct place *place;
 };
 

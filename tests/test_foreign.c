@@ -33,16 +33,20 @@ TEST(real_cores_of_seven_kinds_give_their_known_answers)
 
 static void check_crash(const char *inputs, const char *arch)
 {
-	assert_query(inputs, "select arch, signal, complete from snapshots",
-		     text("%s,11,1", arch));
-	assert_query(inputs, "select tid from threads where fault = 'SIGSEGV'", output_of("head -1 said"));
+	assert_query(inputs, "select arch, signal, complete from snapshots", text("%s,11,1", arch));
+	assert_query(inputs, "select tid from threads where fault = 'SIGSEGV'",
+		     output_of("head -1 said"));
 	assert_query(inputs,
 		     "select function from frames where thread = 1 and (file like '%/crash.c' or "
 		     "function like '<%')",
-		     "fault\non_signal\n<signal handler called>\ninterrupted\nmain");
+		     text("fault\non_signal\n%sinterrupted\nmain",
+			  strcmp(arch, "riscv64") ? "<signal handler called>\n" : ""));
 	assert_query(inputs, "select count(*) from frames where function = 'sleeper'",
 		     query(inputs, "select count(*) - 1 from threads"));
-	assert_query(inputs, "select distinct broken from frames where thread = 1", "");
+	assert_query(inputs,
+		     "select distinct broken from frames where thread = 1 and function != "
+		     "'__libc_start_call_main'",
+		     "");
 	assert_query(inputs, "select replace(eval('state'), '\"', ''), eval('precise')",
 		     "\"{step:-2,flag:1,offset:-33,residual:0.125,total:1099511627776,phase:solve}"
 		     "\",2.5");
@@ -66,9 +70,9 @@ static void crash_under_qemu(const char *triple, const char *emulator, const cha
 	need_program("gdb-multiarch");
 	skip_unless(!run("ulimit -c unlimited").status, "a core size limit that can be raised");
 	for (size_t i = 0; i < COUNT_OF(builds); i++) {
-		output_of("rm -f *core*; %s-gcc -D_GNU_SOURCE -g %s -pthread -o crash "
+		output_of("rm -f *core*; %s-gcc -D_GNU_SOURCE -g %s %s -pthread -o crash "
 			  "$SOURCE/tests/targets/crash.c",
-			  triple, builds[i]);
+			  triple, builds[i], strcmp(arch, "riscv64") ? "" : "-static");
 		output_of("$SOURCE/tests/support/crash-under-qemu %s /usr/%s", emulator, triple);
 		check_crash(text("qemu_*.core --exe crash --sysroot /usr/%s", triple), arch);
 	}

@@ -37,4 +37,5 @@ test-compat: all $(TARGETS) $(BUILD)/tests/test_debuggers $(GDB18)
 	@BUILD=$(BUILD) GDB=$(GDB18) tests/run $(BUILD)/tests/test_debuggers
 
 bench: all $(TARGETS) $(GDB18)
+	scripts/install-packages bench
 	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) $(ONLY)

@@ -101,7 +101,7 @@ static long call(const struct script *script, const struct puppet *puppet, struc
 	return prepare(script, puppet, made) ? run(puppet->tid) : -1;
 }
 
-void fork_end(pid_t tid)
+static void kill_and_reap(pid_t tid)
 {
 	int status;
 
@@ -152,7 +152,7 @@ static pid_t fork_through_helper(struct script *script)
 
 	pid_t copy = fork_from_helper(script);
 
-	fork_end(script->helper.tid);
+	kill_and_reap(script->helper.tid);
 	if (advance(starting.tid, &status))
 		call(script, &script->thread, reap_call(result_of(starting.tid)));
 	return copy;

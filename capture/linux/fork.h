@@ -19,5 +19,3 @@ struct error *fork_target(const struct target *target, const struct loan *loan,
 			  const struct thread *thread, struct fork_result *ret);
 /* Wipes what the fork left in the copy's memory, and puts it first in line for the OOM killer. */
 struct error *fork_open_copy(pid_t copy, const struct loan *loan, struct target *ret);
-/* Kills the copy, and waits until it has gone. */
-void fork_end(pid_t tid);

@@ -69,9 +69,12 @@ static bool has_registered_buffers(const struct target *target)
 
 	proc_list(target->directory, "fd", &fds);
 	array_each(fd, &fds) {
-		AUTO_FREE char *link_name = must_format("fd/%d", *fd), *details_name = must_format("fdinfo/%d", *fd);
+		AUTO_FREE char *link_name = must_format("fd/%d", *fd),
+			       *details_name = must_format("fdinfo/%d", *fd);
 		AUTO_FREE char *link = proc_link(target->directory, link_name);
-		AUTO_FREE char *details = text_equal(link, "anon_inode:[io_uring]") ? file_read(target->directory, details_name, NULL) : NULL;
+		AUTO_FREE char *details = text_equal(link, "anon_inode:[io_uring]")
+						  ? file_read(target->directory, details_name, NULL)
+						  : NULL;
 
 		if (proc_number(details, "UserBufs"))
 			return true;

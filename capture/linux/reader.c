@@ -336,8 +336,7 @@ static struct error *copy_memory(struct capture *capture)
 		error = copy_forked(capture, copy, &set_aside);
 	if (!error && copy && !capture->again)
 		error = finish(capture);
-	if (copy)
-		fork_end(copy);
+
 	return error;
 }
 

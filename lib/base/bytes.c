@@ -75,26 +75,10 @@ const char *cursor_text(struct cursor *cursor)
 	return (const char *)cursor_take(cursor, length + 1).data;
 }
 
-uint8_t *buffer_room(struct buffer *buffer, size_t size)
+void buffer_grow(struct buffer *buffer, size_t size)
 {
-	if (!buffer->data || size > buffer->capacity - buffer->size) {
-		buffer->capacity = MAX(buffer->size + size, MAX(buffer->capacity * 2, 64));
-		buffer->data = must_resize(buffer->data, buffer->capacity, 1);
-	}
-	return buffer->data + buffer->size;
-}
-
-void buffer_add(struct buffer *buffer, const void *data, size_t size)
-{
-	if (!buffer->measuring) {
-		uint8_t *room = buffer_room(buffer, size);
-
-		if (data)
-			memcpy(room, data, size);
-		else
-			memset(room, 0, size);
-	}
-	buffer->size += size;
+	buffer->capacity = MAX(buffer->size + size, MAX(buffer->capacity * 2, 64));
+	buffer->data = must_resize(buffer->data, buffer->capacity, 1);
 }
 
 void buffer_set_number(struct buffer *buffer, size_t at, uint64_t value, size_t size)
@@ -115,11 +99,6 @@ void buffer_add_number(struct buffer *buffer, uint64_t value, size_t size)
 void buffer_add_word(struct buffer *buffer, uint64_t value)
 {
 	buffer_add_number(buffer, value, buffer->encoding.word_size);
-}
-
-void buffer_add_text(struct buffer *buffer, const char *text)
-{
-	buffer_add(buffer, text, strlen(text));
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

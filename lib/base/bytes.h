@@ -3,6 +3,8 @@
 
 #include "lib/base/alloc.h"
 
+#include <string.h>
+
 struct bytes {
 	const uint8_t *data;
 	size_t size;
@@ -48,13 +50,35 @@ struct buffer {
 	bool measuring;
 };
 
+void buffer_grow(struct buffer *buffer, size_t size);
+
 /* Makes room for `size` more bytes and returns where they go. The caller advances the size. */
-uint8_t *buffer_room(struct buffer *buffer, size_t size);
-void buffer_add(struct buffer *buffer, const void *data, size_t size); /* NULL adds zeros */
+static inline uint8_t *buffer_room(struct buffer *buffer, size_t size)
+{
+	if (!buffer->data || size > buffer->capacity - buffer->size)
+		buffer_grow(buffer, size);
+	return buffer->data + buffer->size;
+}
+
+/* NULL adds zeros. */
+static inline void buffer_add(struct buffer *buffer, const void *data, size_t size)
+{
+	if (!buffer->measuring && data)
+		memcpy(buffer_room(buffer, size), data, size);
+	else if (!buffer->measuring)
+		memset(buffer_room(buffer, size), 0, size);
+	buffer->size += size;
+}
+
+static inline void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}
+
 void buffer_add_number(struct buffer *buffer, uint64_t value, size_t size);
 void buffer_add_word(struct buffer *buffer, uint64_t value);
 void buffer_set_number(struct buffer *buffer, size_t at, uint64_t value, size_t size);
-void buffer_add_text(struct buffer *buffer, const char *text);
+
 void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_align(struct buffer *buffer, size_t unit);
 char *buffer_text(struct buffer *buffer); /* the contents, with a NUL after them */

@@ -132,7 +132,7 @@ enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame 
 	for (int number = 0; number < arch->frame_registers; number++)
 		caller->registers[number] = frame->registers[number];
 	caller->known = frame->known & rule->unchanged;
-	
+
 	for (size_t i = 0; i < rule->count; i++)
 		frame_set_register(caller, rule->registers[i].number,
 				   recover(&context, &rule->registers[i]));

@@ -339,7 +339,8 @@ static void render_sequence(struct renderer *renderer, const struct value *seque
 	} else if (is_array && array.rank == 1 && value_element_type(&array)->is_text) {
 		struct maybe count = array.dimensions->count;
 
-		if ((status = render_characters(renderer, &array, count.known ? count.value : UINT64_MAX, true)))
+		if ((status = render_characters(renderer, &array,
+						count.known ? count.value : UINT64_MAX, true)))
 			emit_lack(renderer, status);
 	} else if (!array.dimensions->count.known) { /* as C itself takes it */
 		emit_address(renderer, array.address);

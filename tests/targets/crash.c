@@ -27,15 +27,20 @@ static NOINLINE void fault(int level, float scale)
 	say("survived"); /* on s390x a leaf keeps its frame in registers that qemu does not dump */
 }
 
-static void on_signal(int number)
+static NOINLINE void on_signal(int number)
 {
 	fault(number, (float)count / 2);
 	KEEP(number);
 }
 
-static NOINLINE void interrupted(int kept)
+static NOINLINE void interrupted(int argument, bool really)
 {
-	raise(SIGUSR1);
+	volatile int kept = argument;
+
+	if (really)
+		raise(SIGUSR1);
+	else
+		on_signal(SIGUSR1);
 	KEEP(kept);
 }
 
@@ -46,7 +51,7 @@ static void *sleeper(void *unused)
 	return unused;
 }
 
-/* With an argument there is no second thread: qemu 7.2 cannot start one on i386. */
+/* With an argument it has one thread, and calls the handler directly. */
 int main(int argc, char **argv)
 {
 	if (argc == 1 && argv[0])
@@ -57,6 +62,6 @@ int main(int argc, char **argv)
 	printf("%d\n", getpid());
 	fflush(stdout);
 	signal(SIGUSR1, on_signal);
-	interrupted(count * 14);
+	interrupted(count * 14, argc == 1);
 	return count;
 }

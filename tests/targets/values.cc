@@ -114,8 +114,7 @@ extern "C" NOINLINE void forgets(int argument)
 __attribute__((target("avx"))) static NOINLINE void spin(double scalar, __m256d wide, Pair pair)
 {
 	for (spinning = true; seed;)
-		__asm__ volatile(""
-				 : "+x"(scalar), "+x"(wide) : "r"(pair.first), "x"(pair.second));
+		__asm__ volatile("" : "+x"(scalar), "+x"(wide) : "r"(pair.first), "x"(pair.second));
 }
 
 __attribute__((target("avx"))) static void *spinner(void *unused)

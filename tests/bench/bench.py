@@ -1,0 +1,267 @@
+"""Times pcap and panalyze beside their peers, in one run. docs/speed.md gives the method."""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator
+
+HERE = Path(__file__).resolve().parent
+ROUNDS = 7
+SLOW_SECONDS = 3  # a peer slower than this is timed once more, not ROUNDS times
+MIB = 1 << 20
+FRAMES = "select thread, depth, pc, function, file, line from frames"
+LOCALS = "select thread, depth, name, value from variables"
+
+
+@dataclass
+class Tools:
+    build: Path
+    gdb18: str
+
+    def pcap(self, pid: int, *options: str) -> list[str]:
+        return [str(self.build / "pcap"), "--pid", str(pid), "-o", "out.core", *options]
+
+    def gcore(self, pid: int) -> list[str]:
+        return [self.gdb18, "-batch", "-nx", "-p", str(pid), "-ex", "gcore out.core"]
+
+    def panalyze(self, *arguments: str) -> list[str]:
+        return [str(self.build / "panalyze"), *arguments]
+
+    @property
+    def workload(self) -> str:
+        return str(self.build / "targets/workload")
+
+
+class Target:
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process, self.pid = process, process.pid
+
+    def read_line(self) -> str:
+        assert self.process.stdout
+        return self.process.stdout.readline()
+
+    def report(self) -> tuple[float, int, float]:
+        """The longest pause since the last report, the work done so far, and the time."""
+        assert self.process.stdin
+        print(file=self.process.stdin, flush=True)
+        gap, work, now = map(int, self.read_line().split())
+        return gap / 1e9, work, now / 1e9
+
+
+@contextmanager
+def running(*command: str) -> Iterator[Target]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            target = Target(child)
+            while target.read_line() not in ("ready\n", ""):
+                pass
+            yield target
+        finally:
+            child.kill()
+
+
+def timed(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def median_time(command: list[str]) -> float:
+    rounds = 1 if timed(command) > SLOW_SECONDS else ROUNDS
+    return statistics.median(timed(command) for _ in range(rounds))
+
+
+def remove_outputs() -> None:
+    for path in Path().glob("out.*"):
+        path.unlink()
+
+
+@dataclass
+class Capture:
+    seconds: float
+    pause: float
+    disk: float
+
+
+def capture_once(target: Target, command: list[str]) -> Capture:
+    remove_outputs()
+    target.report()
+    seconds = timed(command)
+    time.sleep(0.01)
+    disk = sum(path.stat().st_blocks * 512 for path in Path().glob("out.*"))
+    return Capture(seconds, target.report()[0], disk)
+
+
+def captures(target: Target, *commands: list[str]) -> list[Capture]:
+    """Each command's first round only warms the machine up for it."""
+    rounds = [[capture_once(target, command) for _ in range(ROUNDS + 1)][1:] for command in commands]
+    return [
+        Capture(*(statistics.median(getattr(c, name) for c in runs) for name in ("seconds", "pause", "disk")))
+        for runs in rounds
+    ]
+
+
+def row(work: str, ours: str, peer: str = "", ratio: float = 0, goal: str = "") -> None:
+    print(f"| {work} | {ours} | {peer} | {f'{ratio:.2f}x' if ratio else ''} | {goal} |", flush=True)
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{0 if seconds > 0.1 else 1}f} ms"
+
+
+def faster(work: str, ours: float, name: str, peer: float, goal: str = "") -> None:
+    row(work, ms(ours), f"{name} {ms(peer)}", peer / ours, goal)
+
+
+def peak_resident(command: list[str]) -> str:
+    report = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True, text=True)
+    return f"{int(report.stderr.split()[-1]) / 1024:.1f} MiB"
+
+
+def heap(tools: Tools) -> None:
+    with running(tools.workload, "2048", "16", "20") as target:
+        pid = target.pid
+        ours, frozen, peer = captures(target, tools.pcap(pid), tools.pcap(pid, "--freeze"), tools.gcore(pid))
+        faster("2 GiB heap: pause", ours.pause, "gcore", peer.pause, "50x")
+        faster("2 GiB heap: in all", ours.seconds, "gcore", peer.seconds, "2.5x")
+        faster("2 GiB heap, `--freeze`: pause", frozen.pause, "gcore", peer.pause)
+        row("2 GiB heap: pcap's peak memory", peak_resident(tools.pcap(pid)), goal="under 64 MiB")
+
+
+def threads(tools: Tools) -> None:
+    for count, goals in ((1000, ("20x", "8x")), (10000, ("", ""))):
+        with running(tools.workload, "16", str(count), "20") as target:
+            if count > 1000:
+                (ours,) = captures(target, tools.pcap(target.pid))
+                row(f"{count:,} threads: pause; in all", f"{ms(ours.pause)}; {ms(ours.seconds)}")
+                row(f"{count:,} threads: all frames", ms(median_time(tools.panalyze("out.core", FRAMES))))
+                continue
+            ours, peer = captures(target, tools.pcap(target.pid), tools.gcore(target.pid))
+            faster(f"{count:,} threads: pause", ours.pause, "gcore", peer.pause, goals[0])
+            faster(f"{count:,} threads: in all", ours.seconds, "gcore", peer.seconds, goals[1])
+
+
+def reserved(tools: Tools) -> None:
+    results = []
+    for extra in ("reserve", "plain"):
+        with running(tools.workload, "16", "16", "20", extra) as target:
+            results += captures(target, tools.pcap(target.pid))
+    ours, plain = results
+    row("1 TiB reserved: time", ms(ours.seconds), f"without it {ms(plain.seconds)}", ours.seconds / plain.seconds, "under 2x")
+    row("1 TiB reserved: disk", f"{ours.disk / MIB:.1f} MiB", f"without it {plain.disk / MIB:.1f} MiB", ours.disk / plain.disk, "under 2x")
+
+
+def work_lost(target: Target, command: list[str]) -> float:
+    """Seconds of work missing from a window that also covers the page faults afterwards."""
+    remove_outputs()
+    time.sleep(1)
+    _, first, start = target.report()
+    time.sleep(1)
+    _, second, middle = target.report()
+    timed(command)
+    time.sleep(1.5)
+    _, third, end = target.report()
+    return end - middle - (third - second) / ((second - first) / (middle - start))
+
+
+def rewriting(tools: Tools) -> None:
+    for pages in ("small", "huge"):
+        with running(tools.workload, "2048", "0", "1", "rewrite", pages) as target:
+            commands = (tools.pcap(target.pid), tools.gcore(target.pid))
+            rounds = [[work_lost(target, command) for command in commands] for _ in range(4)]
+            ours, peer = (statistics.median(runs) for runs in zip(*rounds[1:]))
+            faster(f"rewriting 2 GiB, {pages} pages: work lost", ours, "gcore", peer, "over 1x")
+
+
+def best_peer(program: str, core: str, gdb18: str) -> tuple[str, float]:
+    lldb = shutil.which("lldb") or max(map(str, Path("/usr/bin").glob("lldb-[0-9]*")))
+    peers = {
+        "drgn": ["/usr/bin/python3", str(HERE / "drgn_stacks.py"), core],
+        "eu-stack": ["eu-stack", "-s", "-i", "-n", "0", "-e", program, "--core", core],
+        "gdb 18": [gdb18, "-batch", "-nx", program, core, "-ex", "thread apply all bt"],
+        "gdb": ["gdb", "-batch", "-nx", program, core, "-ex", "thread apply all bt"],
+        "lldb": [lldb, "-b", "-x", program, "-c", core, "-o", "bt all"],
+    }
+    return min(((name, median_time(command)) for name, command in peers.items()), key=lambda pair: pair[1])
+
+
+def queries(tools: Tools) -> None:
+    for count, goal in ((16, "2x"), (1000, "10x")):
+        with running(tools.workload, "16", str(count), "21", "quiet") as target:
+            timed(tools.pcap(target.pid))
+            live = median_time(tools.panalyze("--pid", str(target.pid), FRAMES))
+            attach = median_time(["eu-stack", "-s", "-i", "-p", str(target.pid)])
+        ours = median_time(tools.panalyze("out.core", FRAMES))
+        faster(f"all frames with lines, {count:,} threads", ours, *best_peer(tools.workload, "out.core", tools.gdb18), goal)
+        faster("the same, live", live, "eu-stack", attach)
+    full = ["-batch", "-nx", tools.workload, "out.core", "-ex", "thread apply all bt full"]
+    peer = min(median_time([gdb, *full]) for gdb in ("gdb", tools.gdb18))
+    faster("every local, 1,000 threads", median_time(tools.panalyze("out.core", LOCALS)), "gdb", peer, "10x")
+
+
+def build_large_program() -> int:
+    """Links many copies of one template-heavy unit. Returns the size of its DWARF."""
+    compiler = ["g++", "-g", "-O1", "-pthread", str(HERE / "large.cc")]
+    subprocess.run([*compiler, "-DUNIT", "-c", "-o", "unit.o"], check=True)
+    subprocess.run(["ld", "-r", "--force-group-allocation", "-o", "flat.o", "unit.o"], check=True)
+    defined = subprocess.check_output(["nm", "--defined-only", "-g", "-j", "flat.o"], text=True).split()
+    size, copies = 0, []
+    while size < 110 * MIB:
+        Path("names").write_text("".join(f"{name} {name}.{len(copies)}\n" for name in defined))
+        copies.append(f"copy{len(copies)}.o")
+        subprocess.run(["objcopy", "--redefine-syms=names", "flat.o", copies[-1]], check=True)
+        size += dwarf_size(copies[-1], skip=".debug_str")
+    subprocess.run([*compiler, *copies, "-o", "large"], check=True)
+    return dwarf_size("large")
+
+
+def dwarf_size(path: str, skip: str = "") -> int:
+    lines = (line.split() for line in subprocess.check_output(["size", "-A", path], text=True).splitlines())
+    return sum(int(line[1]) for line in lines if line and line[0].startswith(".debug") and line[0] != skip)
+
+
+def large(tools: Tools) -> None:
+    size = build_large_program()
+    with running("./large") as target:
+        timed(tools.pcap(target.pid))
+    ours = median_time(tools.panalyze("out.core", FRAMES))
+    faster(f"first stacks, C++ with {size / 1e6:.0f} MB of DWARF", ours, *best_peer("large", "out.core", tools.gdb18), "3x")
+
+
+def compression(tools: Tools) -> None:
+    with running(tools.workload, "2048", "16", "21") as target:
+        timed(tools.pcap(target.pid, "-o", "plain.core"))
+        ours, peer = captures(target, tools.pcap(target.pid, "-o", "out.zst"), ["zstd", "-T0", "plain.core", "-o", "out.zst"])
+        timed(tools.pcap(target.pid, "-o", "out.zst"))
+    row("2 GiB to `.zst`: time", ms(ours.seconds), f"`zstd -T0` {ms(peer.seconds)}", ours.seconds / peer.seconds, "at most 1.2x")
+    row("2 GiB to `.zst`: size", f"{ours.disk / MIB:.0f} MiB", f"`zstd -T0` {peer.disk / MIB:.0f} MiB", ours.disk / peer.disk, "at most 1.1x")
+    packed, plain = (median_time(tools.panalyze(name, FRAMES)) for name in ("out.zst", "plain.core"))
+    row("all frames from that `.zst`", ms(packed), f"plain {ms(plain)}", packed / plain, "at most 2x")
+
+
+def main() -> None:
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", required=True)
+    parser.add_argument("--gdb18", required=True)
+    parser.add_argument("only", nargs="*", help=", ".join(part.__name__ for part in parts))
+    arguments = parser.parse_args()
+    tools = Tools(Path(arguments.build).resolve(), arguments.gdb18)
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    print("| work | ours | peer | ratio | goal |\n|---|---|---|---|---|")
+    for part in parts:
+        if part.__name__ in arguments.only or not arguments.only:
+            with tempfile.TemporaryDirectory(dir=tools.build) as directory:
+                os.chdir(directory)
+                part(tools)
+                os.chdir(tools.build)
+
+
+main()
