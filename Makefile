@@ -89,10 +89,10 @@ demo: all $(BUILD)/targets/deadlock
 C_FILES = $(shell find lib capture schema analyze tests -name '*.[ch]' -o -name '*.cc')
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 
 tidy/%: $(GENERATED)
 	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) 2>&1 | \

@@ -4,11 +4,10 @@
 
 static struct program *program_of(const struct input *input, const struct space *space)
 {
-	struct program **program = input->programs.items;
-
-	while ((*program)->space != space)
-		program++;
-	return *program;
+	array_each(program, &input->programs)
+		if ((*program)->space == space)
+			return *program;
+	return NULL;
 }
 
 void world_add(struct world *world, struct snapshot *snapshot)

@@ -108,19 +108,20 @@ static void report(const struct snapshot *snapshot, const char *path)
 		    snapshot->method);
 }
 
-static struct error *capture_to(struct output *output, struct options *options)
+static struct error *capture_to(struct output *output, const struct options *options)
 {
+	struct capture_request request = options->request;
 	struct progress progress = { 0 };
 	struct snapshot *snapshot = NULL;
 	AUTO_FREE char *path = NULL;
 
 	TRY(output_open(options->pattern, output));
-	options->request.core = output->fd;
-	options->request.scratch_directory = output->directory;
-	options->request.progress = &progress;
+	request.core = output->fd;
+	request.scratch_directory = output->directory;
+	request.progress = &progress;
 	progress_start(&progress);
 
-	struct error *error = linux_capture(&options->request, &snapshot);
+	struct error *error = linux_capture(&request, &snapshot);
 
 	progress_finish(&progress);
 	error = error ?: output_name(options->pattern, snapshot, &path) ?: output_publish(output, path);

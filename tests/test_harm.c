@@ -321,6 +321,18 @@ static void survives_kills(const char *scenario, int fewest_steps)
 	finish(&target);
 }
 
+TEST(ctrl_c_at_any_step_interrupts_no_wait)
+{
+	struct target target = start(SMALL "waits");
+	int step = 1;
+
+	while (run("GENTLY=1 KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core", step, target.pid)
+		       .status == 128 + SIGINT)
+		step++;
+	assert_true(step > 80);
+	finish(&target);
+}
+
 TEST(killing_pcap_at_any_step_of_a_freeze_is_safe)
 {
 	survives_kills(SMALL "registers", 20);

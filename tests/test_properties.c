@@ -194,8 +194,8 @@ TEST(escaped_text_has_no_controls_and_json_reads_back)
 	static const char *const pieces[] = { "a",	  "\"",	  "\\",	      "\n",
 					      "\033",	  "\177", "\xc3\xa9", "\xe2\x82\xac",
 					      "\xc2\x9b", "\xff", "\xe2\x82" };
-	sqlite3_stmt *parse;
-	sqlite3 *database;
+	sqlite3_stmt *parse = NULL;
+	sqlite3 *database = NULL;
 
 	assert_false(sqlite3_open(":memory:", &database) ||
 		     sqlite3_prepare_v2(database, "select json_extract(?, '$')", -1, &parse, NULL));

@@ -137,8 +137,7 @@ TEST(constraints_give_the_same_rows_as_a_scan)
 		"threads a join frames b on b.depth = (a.thread * 1.0) and b.snapshot = 2",
 		"frames a left join variables b on b.thread = a.thread and b.depth = a.depth",
 		"variables a join variables b on b.value = a.value",
-		"frames a join symbols b on b.module = a.module and b.name = upper(a.function) "
-		"collate nocase and a.depth = 4",
+		"frames a join symbols b on b.name = upper(a.function) collate nocase",
 	};
 
 	snapshot_of("deadlock");

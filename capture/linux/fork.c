@@ -86,8 +86,9 @@ static long run(pid_t tid)
 	unsigned long child = 0;
 	int status;
 
-	if (!advance(tid, &status) || !advance(tid, &status))
-		return -1;
+	for (int stops = 0; stops < 2; stops++) /* its entry, then its end */
+		if (!advance(tid, &status))
+			return -1;
 	if (status == SYSCALL_STOP)
 		return result_of(tid);
 	if (ptrace(PTRACE_GETEVENTMSG, tid, NULL, &child))

@@ -56,7 +56,7 @@ static void keep_file(const struct target *target, const struct region *region,
 {
 	struct kept_file file = { .path = module->path, .address = module->range.start };
 	uint64_t size = 0;
-	AUTO_CLOSE fd = mapped_file_open(target, snapshot, region, &size);
+	int fd = mapped_file_open(target, snapshot, region, &size);
 
 	if (fd < 0)
 		return;
@@ -65,7 +65,8 @@ static void keep_file(const struct target *target, const struct region *region,
 	if (always || !path_leads_to(module->path, fd)) {
 		file.source = snapshot_add_source(snapshot, fd);
 		file.size = size;
-		fd = -1;
+	} else {
+		close(fd);
 	}
 	if (file.source || file.checksum.known)
 		array_push(&snapshot_host_space(snapshot)->files, file);

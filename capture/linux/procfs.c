@@ -30,13 +30,14 @@ int proc_open(pid_t id)
 
 bool proc_list(int directory, const char *name, id_list *out)
 {
-	AUTO_CLOSE fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 	int id;
 
-	if (!listing)
+	if (!listing) {
+		close_pointee(&fd);
 		return false;
-	fd = -1;
+	}
 	for (const struct dirent *entry; (entry = readdir(listing));)
 		if (text_to_int(entry->d_name, &id))
 			array_add(out, id);

@@ -5,6 +5,7 @@
 #include "capture/linux/fork.h"
 #include "capture/linux/fork_rules.h"
 #include "capture/linux/headroom.h"
+#include "capture/linux/live_view.h"
 #include "capture/linux/mapped_files.h"
 #include "capture/linux/process.h"
 #include "capture/linux/selection.h"
@@ -34,6 +35,7 @@ struct capture {
 	struct loan loan;
 	struct core_writer writer;
 	struct essentials essentials;
+	sigset_t blocked_while_copying;
 	struct error *error;
 };
 
@@ -63,39 +65,6 @@ static struct error *check_room(const struct capture *capture, const extent_list
 			 " MiB in memory, over half of what is free; "
 			 "have pcap write it to a disk",
 			 size / MIB);
-}
-
-static void publish_mappings(const struct regions *regions, struct snapshot *snapshot)
-{
-	array_each(region, &regions->list)
-		array_push(&snapshot_host_space(snapshot)->mappings, region->mapping);
-}
-
-static void show_live_memory(const struct capture *capture, struct snapshot *view)
-{
-	struct space *space = snapshot_host_space(view);
-	const struct source *memory = snapshot_add_source(view, dup(capture->target.memory));
-
-	space->memory.count = space->mappings.count = 0;
-	array_each(region, &capture->regions.list)
-		if (region_is_plainly_readable(region))
-			array_add(&space->memory, region->mapping.range, memory,
-				  region->mapping.range.start);
-	publish_mappings(&capture->regions, view);
-}
-
-/* A view of the running process, which is good enough for finding its modules and their symbols. */
-static struct snapshot *look_at_running(const struct capture *capture)
-{
-	const struct target *target = &capture->target;
-	struct snapshot *view = snapshot_create();
-
-	process_identify(target, view);
-	cpu_describe(target_is_compatible(target), snapshot_host(view));
-	show_live_memory(capture, view);
-	space_find_modules(snapshot_host_space(view), &view->arena);
-	mapped_files_keep(target, &capture->regions, view, false);
-	return view;
 }
 
 /* A live query answers what it can, rather than take memory that the job may need. */
@@ -137,7 +106,8 @@ static void survey(struct capture *capture)
 		*why = *why ?: "its mappings could not be read in advance";
 	}
 	if (capture->stacks_only)
-		essentials_prepare(&capture->essentials, look_at_running(capture));
+		essentials_prepare(&capture->essentials,
+				   live_view_create(target, &capture->regions));
 	*why = *why ?: fork_rules_for_regions(&capture->regions);
 	*why = *why ?: loan_find_code(&capture->loan, target, &capture->regions);
 }
@@ -210,13 +180,13 @@ static struct error *copy_frozen(struct capture *capture)
 								   &capture->regions));
 	if (capture->stacks_only) {
 		stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot), &wanted);
-		show_live_memory(capture, capture->essentials.view);
+		live_view_refresh(capture->essentials.view, &capture->target, &capture->regions);
 		essentials_find(&capture->essentials, snapshot_host(snapshot), &wanted);
 		range_list_merge(&wanted, snapshot->page_size);
 	}
 	TRY(select_regions(capture, &capture->target, NULL, capture->stacks_only ? &wanted : NULL,
 			   &snapshot_host_space(snapshot)->memory));
-	publish_mappings(&capture->regions, snapshot);
+	regions_publish(&capture->regions, snapshot);
 	return save_memory(capture, true);
 }
 
@@ -303,7 +273,7 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 	array_each(extent, set_aside)
 		array_push(memory, *extent);
 	memory_sort(memory);
-	publish_mappings(&capture->regions, snapshot);
+	regions_publish(&capture->regions, snapshot);
 	return save_memory(capture, false);
 }
 
@@ -345,25 +315,28 @@ static void *trace(void *argument)
 {
 	struct capture *capture = argument;
 
-	capture->error = stop(capture) ?: copy_memory(capture);
+	capture->error = stop(capture);
+	pthread_sigmask(SIG_SETMASK, &capture->blocked_while_copying, NULL);
+	capture->error = capture->error ?: copy_memory(capture);
 	tracer_release(&capture->tracer);
 	return NULL;
 }
 
 /*
- * Suspending pcap would leave the target stopped, so Ctrl-Z waits. A signal that ends pcap need
- * not: the kernel then releases the target.
+ * Suspending pcap would leave the target stopped, so Ctrl-Z waits for the end. Ctrl-C waits only
+ * until the target's waits are set to restart: from then on the kernel can release it unharmed.
  */
 static struct error *trace_on_own_thread(struct capture *capture)
 {
-	sigset_t suspending, before;
+	sigset_t all, before;
 	pthread_t thread;
 
-	sigemptyset(&suspending);
-	sigaddset(&suspending, SIGTSTP);
-	sigaddset(&suspending, SIGTTIN);
-	sigaddset(&suspending, SIGTTOU);
-	pthread_sigmask(SIG_BLOCK, &suspending, &before);
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	capture->blocked_while_copying = before;
+	sigaddset(&capture->blocked_while_copying, SIGTSTP);
+	sigaddset(&capture->blocked_while_copying, SIGTTIN);
+	sigaddset(&capture->blocked_while_copying, SIGTTOU);
 	errno = pthread_create(&thread, NULL, trace, capture);
 	if (errno)
 		capture->error = error_system("cannot start a thread");

@@ -114,6 +114,15 @@ struct error *regions_update(int directory, struct arena *arena, struct regions 
 	return NULL;
 }
 
+void regions_publish(const struct regions *regions, struct snapshot *snapshot)
+{
+	struct space *space = snapshot_host_space(snapshot);
+
+	space->mappings.count = 0;
+	array_each(region, &regions->list)
+		array_push(&space->mappings, region->mapping);
+}
+
 bool region_is_special(const struct region *region)
 {
 	const char *name = region->mapping.path;

@@ -30,6 +30,9 @@ struct error *regions_read(int directory, struct arena *arena, struct regions *r
 /* Lists the mappings again, but takes their traits from the earlier reading where that is safe. */
 struct error *regions_update(int directory, struct arena *arena, struct regions *regions);
 
+/* Makes them the mappings of the snapshot's host. */
+void regions_publish(const struct regions *regions, struct snapshot *snapshot);
+
 /* Private memory with no file behind it. */
 bool region_is_anonymous(const struct region *region);
 /* Whether the kernel itself provides it, as it does the vDSO. */

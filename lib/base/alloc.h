@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+#define NEVER_NULL __attribute__((returns_nonnull))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_pointee)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -7,9 +7,9 @@ struct error {
 	char *message;
 };
 
-struct error *error_new(const char *format, ...) PRINTF_LIKE(1);
+struct error *error_new(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 /* Appends the text of errno. */
-struct error *error_system(const char *format, ...) PRINTF_LIKE(1);
+struct error *error_system(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 /* Puts context before the message. NULL passes through. */
 struct error *error_wrap(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_free(struct error *error);

@@ -237,13 +237,13 @@ static struct value parse_primary(struct parser *parser)
 	bool is_register = accept(parser, "$");
 	const char *name = failed(parser) ? NULL : parse_name(parser);
 
+	if (!name)
+		return expected(parser, "a value");
 	if (text_equal(name, "NULL") || text_equal(name, "nullptr") || text_equal(name, "true") ||
 	    text_equal(name, "false"))
 		return value_from_number(evaluator->context, eval_integer_type(evaluator, 4, true),
 					 *name == 't');
-	return !name	     ? expected(parser, "a value")
-	       : is_register ? eval_register(evaluator, name)
-			     : eval_name(evaluator, name);
+	return is_register ? eval_register(evaluator, name) : eval_name(evaluator, name);
 }
 
 /* Fortran's a(i, j) names the innermost dimension first. */

@@ -233,24 +233,30 @@ static struct error *read_core(struct core *core)
 	return NULL;
 }
 
-static struct error *open_file(const char *path, uint64_t limit, struct opened_file *ret)
+/* Has no source if it fails. */
+static struct opened_file open_file(const char *path, uint64_t limit, struct error **error)
 {
+	struct opened_file file = { 0 };
 	uint64_t size = 0;
 	int fd = file_open_regular(path, &size);
 
 	if (fd < 0)
-		return errno == ESPIPE
-			       ? error_new("%s: not a regular file; save the core to one first",
-					   path)
-			       : error_system("%s", path);
-	return error_wrap(packed_open(fd, size, limit, ret), "%s", path);
+		*error = errno == ESPIPE
+				 ? error_new("%s: not a regular file; save the core to one first",
+					     path)
+				 : error_system("%s", path);
+	else
+		*error = error_wrap(packed_open(fd, size, limit, &file), "%s", path);
+	return *error ? (struct opened_file){ 0 } : file;
 }
 
 struct error *core_read(const char *path, struct snapshot **ret)
 {
-	struct opened_file file = { 0 };
+	struct error *error;
+	struct opened_file file = open_file(path, UINT64_MAX, &error);
 
-	TRY(open_file(path, UINT64_MAX, &file));
+	if (!file.source)
+		return error;
 
 	struct snapshot *snapshot = snapshot_create();
 	struct core core = { snapshot, file.source, file.size };
@@ -262,8 +268,7 @@ struct error *core_read(const char *path, struct snapshot **ret)
 		snapshot_add_problem(snapshot, "file", COPY_AGAIN, "%s", file.damage);
 	}
 
-	struct error *error = read_core(&core);
-
+	error = read_core(&core);
 	if (error && (file.damage || snapshot->file->damaged))
 		error = error_wrap(error, "%s", file.damage ?: "its compressed data is damaged");
 	array_free(&core.segments);
@@ -276,12 +281,12 @@ struct error *core_read(const char *path, struct snapshot **ret)
 
 bool core_is_at(const char *path)
 {
-	struct opened_file file = { 0 };
 	uint8_t start[sizeof(Elf64_Ehdr)];
 	struct elf_header header;
-	struct error *error = open_file(path, sizeof(start), &file);
+	struct error *error;
+	struct opened_file file = open_file(path, sizeof(start), &error);
 
-	if (error) {
+	if (!file.source) {
 		error_free(error);
 		return access(path, R_OK) && errno == EACCES; /* then the user should hear of it */
 	}

@@ -42,6 +42,7 @@ static pid_t spawn(const char *command, int in, int out, int err)
 		dup2(out, STDOUT_FILENO);
 		dup2(err, STDERR_FILENO);
 		signal(SIGPIPE, SIG_DFL);
+		signal(SIGINT, SIG_DFL);
 		execl("/bin/sh", "sh", "-c", command, NULL);
 		_exit(127);
 	}

@@ -134,9 +134,8 @@ static void *wait_for_ever(void *kind)
 {
 	long result = wait_in(*(long *)kind);
 
-	printf("wait %ld returned %ld\n", *(long *)kind, result);
-	CHECK(!"a wait was interrupted");
-	return NULL;
+	printf("harmed: wait %ld returned %ld\n", *(long *)kind, result);
+	exit(1);
 }
 
 static void start_waits(void)
@@ -180,16 +179,9 @@ static void count_interruptions(void)
 	sigprocmask(SIG_UNBLOCK, &one, NULL);
 }
 
-static void *sleep_an_hour(void *unused)
+static void sleep_an_hour(void)
 {
-	nanosleep(&(struct timespec){ 3600 }, NULL);
-	CHECK(!"the sleep was interrupted");
-	return unused;
-}
-
-static void sleep_on_main(void)
-{
-	sleep_an_hour(NULL);
+	CHECK(!nanosleep(&(struct timespec){ 3600 }, NULL));
 }
 
 static void run_on_stack(char *stack, size_t size)
@@ -314,7 +306,7 @@ const struct scenario thread_scenarios[] = {
 	{ "signals", start_signals, .check = check_signals },
 	{ "waits", start_waits, .check = end_waits },
 	{ "interruptions", .run = count_interruptions },
-	{ "sleeper", .run = sleep_on_main, .changes_threads = true },
+	{ "sleeper", .run = sleep_an_hour, .changes_threads = true },
 	{ "carved-coroutine", .run = coroutine_on_main_stack },
 	{ "heap-coroutine", .run = coroutine_in_heap },
 	{ "rseq", .run = race_in_sequence, .check = check_sequence },

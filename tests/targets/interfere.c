@@ -1,6 +1,7 @@
 /*
  * Loaded into pcap to bring about what is otherwise hard to:
  *   KILL_AT=N       SIGKILL before the Nth call that acts on the target or the output
+ *   GENTLY=1        SIGINT instead
  *   BEFORE_STOP=CMD runs CMD before the first thread is seized
  *   DURING_COPY=CMD runs CMD before the first bulk write after the release
  *   DURING_STOP=CMD runs CMD before the first thread is released
@@ -28,7 +29,7 @@ static void step(void)
 	const char *fatal = getenv("KILL_AT");
 
 	if (fatal && ++steps == strtol(fatal, NULL, 10))
-		kill(getpid(), SIGKILL);
+		kill(getpid(), getenv("GENTLY") ? SIGINT : SIGKILL);
 }
 
 static void run_once(const char *variable, _Atomic int *runs)

@@ -1,0 +1,10 @@
+/* A snapshot without threads, that reads the process itself rather than a copy of it. */
+#pragma once
+
+#include "capture/linux/regions.h"
+#include "capture/linux/target.h"
+
+/* Even of a running process, this is good enough for finding modules and their symbols. */
+struct snapshot *live_view_create(const struct target *target, const struct regions *regions);
+void live_view_refresh(struct snapshot *view, const struct target *target,
+		       const struct regions *regions);
