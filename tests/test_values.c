@@ -224,6 +224,9 @@ TEST(libraries_have_thread_locals_and_copied_globals)
 	assert_query(text("--pid %d", target.pid), sql, query("snap.core", sql));
 	assert_query("snap.core",
 		     "select distinct value from globals where name = 'copied_into_program'", "10");
+	assert_query("snap.core",
+		     "select count(*) from globals where name = 'other_name' and value is not 10",
+		     "0");
 	finish(&target);
 }
 

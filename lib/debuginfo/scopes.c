@@ -200,6 +200,16 @@ struct value global_value(const struct context *outer, struct loaded_module *mod
 		value_of_variable(context, &global->die, type_named_by(global->unit, &global->die),
 				  location_of(context, &global->die));
 
+	/* An alias has no location of its own, only a symbol. */
+	if (!dwarf_hasattr(&global->die, DW_AT_location) && value.status &&
+	    dwarf_hasattr_integrate(&global->die, DW_AT_external)) {
+		const struct symbol *symbol =
+			symbol_named(image_symbols(module->image),
+				     die_linkage_name(&global->die) ?: global->name);
+
+		if (symbol && symbol->exported && symbol->type == STT_OBJECT)
+			value = value_at(context, value.type, 0, module->bias + symbol->address);
+	}
 	if (value.in_memory && range_has(module->module.range, value.address) &&
 	    module != program_main_module(outer->program))
 		follow_interposition(module, &value);

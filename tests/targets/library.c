@@ -10,6 +10,7 @@ void set_own(int value);
 #ifndef USER
 
 int copied_into_program = 1;
+extern int other_name __attribute__((alias("copied_into_program")));
 static __thread int library_own = 5;
 
 void set_own(int value)
