@@ -3,7 +3,7 @@
 # make setup        install the packages that building and testing need (Debian, Ubuntu)
 # make demo         snapshot a small hung program and query it
 # make test         all tests that need only the distribution's packages
-# make test-compat  checks against gdb 18 from conda-forge
+# make test-compat  checks against gdb 18 and Intel's OpenCL runtime, from conda-forge
 # make lint         clang-format and clang-tidy
 # make bench        speed, beside gcore, drgn, eu-stack, gdb and lldb
 

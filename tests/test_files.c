@@ -124,6 +124,24 @@ TEST(a_replaced_program_is_embedded)
 		     "1,ok");
 }
 
+TEST(a_deleted_library_is_unwound_even_without_privilege)
+{
+	skip_unless(!run(AS_NOBODY "true").status, "root, to act as another user");
+	output_of("mkdir -m 777 open && cd open && cp $PROGRAMS/pcap . && " COMPILE
+		  " -O2 -Dmain=run -shared -fPIC -o gone.so && "
+		  "echo 'int run(void); int main(void) { return run() + 1; }' | cc -g -o app -x c "
+		  "- -x none ./gone.so");
+
+	struct target target = start("env -C open " AS_NOBODY "./app");
+
+	output_of("rm open/gone.so; " AS_NOBODY "open/pcap -p %d -o open/snap.core", target.pid);
+	finish(&target);
+	assert_query("open/snap.core",
+		     "select distinct found_by, broken from frames where depth > 2",
+		     "unwind-table,");
+	assert_query("open/snap.core", "select count(*) from frames where function = 'main'", "1");
+}
+
 TEST(a_program_in_another_mount_namespace_is_embedded)
 {
 	skip_unless(!run("unshare -m mount -t tmpfs none .").status, "mount namespaces");

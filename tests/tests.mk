@@ -4,7 +4,9 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/test_*.c))
 TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload interfere.so)
 # No sanitizer: its shadow memory would change what is captured.
 COMPILE_TARGET := $(CC) $(LANGUAGE) $(WARNINGS) -g -pthread
-GDB18 ?= $(abspath $(BUILD))/conda/bin/gdb
+CONDA := $(abspath $(BUILD))/conda
+GDB18 ?= $(CONDA)/gdb/bin/gdb
+OPENCL ?= $(CONDA)/opencl
 
 .PHONY: test test-compat bench
 
@@ -27,14 +29,21 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/support/harn
 test: all $(TARGETS) $(TESTS)
 	@BUILD=$(BUILD) tests/run $(TESTS)
 
-$(abspath $(BUILD))/conda/bin/gdb:
-	@command -v micromamba >/dev/null || \
-		{ echo 'Install micromamba, or name a gdb 18 with GDB18=PATH.' >&2; exit 1; }
-	micromamba create --yes --quiet --prefix $(abspath $(BUILD))/conda \
-		--override-channels --channel conda-forge 'gdb=18'
+define from_conda_forge
+@command -v micromamba >/dev/null || { echo 'This needs micromamba.' >&2; exit 1; }
+micromamba create --yes --quiet --prefix $(CONDA)/$1 --override-channels --channel conda-forge $2
+endef
 
-test-compat: all $(TARGETS) $(BUILD)/tests/test_debuggers $(GDB18)
-	@BUILD=$(BUILD) GDB=$(GDB18) tests/run $(BUILD)/tests/test_debuggers
+$(CONDA)/gdb/bin/gdb:
+	$(call from_conda_forge,gdb,gdb=18)
+
+$(CONDA)/opencl:
+	$(call from_conda_forge,opencl,intel-opencl-rt)
+
+COMPAT_TESTS := $(BUILD)/tests/test_debuggers $(BUILD)/tests/compat_opencl
+
+test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL)
+	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) tests/run $(COMPAT_TESTS)
 
 bench: all $(TARGETS) $(GDB18)
 	scripts/install-packages bench
