@@ -20,13 +20,14 @@ from members join stacks using (stack)
 order by fault is null, threads desc, first_thread
 limit 20;
 
-select count(*) - 20 as more_stacks, 'see -q stacks' as advice
-from stacks
-group by null
-having count(*) > 20;
-
 select count(*) as problems, message, advice
 from problems
 group by message, advice
 order by min(rowid)
 limit 20;
+
+select total - 20 as not_shown, kind, see
+from (select count(*) as total, 'snapshots' as kind, 'select * from snapshots' as see from snapshots
+      union all select count(*), 'stacks', '-q stacks' from stacks
+      union all select count(distinct message), 'problems', '-q problems' from problems)
+where total > 20;

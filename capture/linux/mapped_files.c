@@ -78,7 +78,8 @@ void mapped_files_keep(const struct target *target, const struct regions *region
 	array_each(module, &snapshot_host_space(snapshot)->modules) {
 		const struct region *region = range_find(&regions->list, module->range.start);
 
-		if (region && mapping_has_file(&region->mapping))
+		if (region && mapping_has_file(&region->mapping) &&
+		    !(region->traits & REGION_DONT_DUMP))
 			keep_file(target, region, module, snapshot, all);
 	}
 }

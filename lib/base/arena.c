@@ -14,7 +14,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
 	if (size > BLOCK_SIZE / 4)
 		return arena_adopt(arena, must_alloc(size, 1));
-	size = round_up(MAX(size, 1), sizeof(uint64_t));
+	size = round_up(MAX(size, 1), _Alignof(max_align_t));
 	if (size > arena->left) {
 		arena->next = arena_adopt(arena, must_alloc(BLOCK_SIZE, 1));
 		arena->left = BLOCK_SIZE;
