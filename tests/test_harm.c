@@ -63,6 +63,12 @@ TEST(restartable_sequences_lose_no_update)
 	survives_both_methods("rseq", 8);
 }
 
+TEST(pages_shared_with_a_child_are_not_duplicated)
+{
+	survives("hazard 64 forked", "freeze", 1);
+	survives_both_methods("forked", 1);
+}
+
 TEST(file_locks_are_kept)
 {
 	survives_both_methods("file-lock", 1);

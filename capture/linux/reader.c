@@ -231,6 +231,7 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 		TRY(fork_target(target, &capture->loan, borrowed_thread(capture), &result));
 		*why = result.obstacle;
 		*copy = result.copy;
+		capture->regions.counts_are_current = false; /* every page is now shared */
 	}
 	if (*why) {
 		snapshot->problems.count = problems;

@@ -58,6 +58,8 @@ static void parse_detail(const char *line, struct region *region)
 		break;
 	case 'S':
 		region->swapped += proc_number(line, "Swap");
+		region->shared +=
+			proc_number(line, "Shared_Clean") + proc_number(line, "Shared_Dirty");
 		break;
 	case 'V':
 		for (size_t i = 0; i < COUNT_OF(trait_codes); i++)

@@ -17,7 +17,7 @@ struct region {
 	struct mapping mapping;
 	uint64_t inode;
 	unsigned traits;
-	uint64_t resident, modified, swapped, huge; /* bytes */
+	uint64_t resident, modified, swapped, shared, huge; /* bytes */
 };
 
 struct regions {

@@ -1,5 +1,6 @@
 #include "capture/linux/selection.h"
 
+#include "capture/linux/direct_memory.h"
 #include "capture/linux/mapped_files.h"
 #include "capture/linux/pages.h"
 #include "lib/base/file.h"
@@ -47,11 +48,9 @@ struct error *selection_begin(struct selection *selection, const struct target *
 	};
 	if (memory < 0)
 		return error_system("cannot read the process's memory");
-	/*
-	 * process_vm_readv would pin the pages, and so make the kernel duplicate every one that is
-	 * shared with a forked process.
-	 */
-	selection->source = snapshot_add_source(snapshot, memory);
+	selection->plain = snapshot_add_source(snapshot, memory);
+	selection->direct =
+		*array_add(&snapshot->sources, direct_memory_open(target, selection->plain));
 	return NULL;
 }
 
@@ -249,7 +248,10 @@ static struct error *add_wanted_parts(struct selection *selection, struct region
 struct error *selection_add(struct selection *selection, struct region *region)
 {
 	struct mapping *mapping = &region->mapping;
+	bool exclusive = selection->counts_are_current && region_is_anonymous(region) &&
+			 !region->traits && !region->shared && !region->swapped;
 
+	selection->source = exclusive ? selection->direct : selection->plain;
 	if (text_equal(mapping->path, "[vdso]")) {
 		keep(selection, mapping->range);
 	} else if (region_is_special(region)) {

@@ -7,8 +7,9 @@
 
 struct selection {
 	struct snapshot *snapshot;
-	const struct target *target; /* the process, or its frozen copy */
-	const struct source *source; /* its memory */
+	const struct target *target;	     /* the process, or its frozen copy */
+	const struct source *plain, *direct; /* two ways to its memory */
+	const struct source *source;	     /* the one for the region in hand */
 	bool counts_are_current;
 	unsigned filter;	/* as in /proc/PID/coredump_filter */
 	const range_list *only; /* if set, all that is wanted besides the headers of modules */

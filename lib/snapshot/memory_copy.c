@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Small enough to stay in the CPU's cache between the read and the write. */
-#define PIECE_SIZE (256 * KIB)
+#define PIECE_SIZE (512 * KIB)
 #define SMALLEST_PAGE (4 * KIB)
 /* Writes to one file take turns in the kernel, so more threads would only take the job's CPUs. */
 #define MOST_WORKERS 8
@@ -125,7 +125,7 @@ static struct error *preallocate(const placement_list *placements, int fd, uint6
 		*total += range_size(placement->in_file);
 	}
 	array_each(run, &runs)
-		if (range_size(*run) >= 4 * PIECE_SIZE &&
+		if (range_size(*run) >= 2 * PIECE_SIZE &&
 		    fallocate(fd, 0, (off_t)run->start, (off_t)range_size(*run)) &&
 		    (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
 			return error_system("cannot write the snapshot's %" PRIu64 " MiB",
@@ -142,7 +142,7 @@ struct error *memory_copy(const placement_list *placements, int fd, struct progr
 
 	TRY(preallocate(placements, fd, &total));
 	progress->total += total;
-	workers_run(MIN(MOST_WORKERS, 1 + total / (4 * PIECE_SIZE)), copy_pieces, &copy);
+	workers_run(MIN(MOST_WORKERS, 1 + total / (2 * PIECE_SIZE)), copy_pieces, &copy);
 	array_sort(unreadable, range_compare);
 	return copy.error;
 }

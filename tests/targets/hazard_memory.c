@@ -109,6 +109,34 @@ static void check_no_growth(void)
 	CHECK(!getrusage(RUSAGE_SELF, &usage) && usage.ru_maxrss < 32L * 1024);
 }
 
+static long private_kilobytes(void)
+{
+	FILE *usage = fopen("/proc/self/smaps_rollup", "r");
+	char line[256];
+	long size = 0;
+
+	CHECK(usage);
+	while (fgets(line, sizeof(line), usage))
+		if (!strncmp(line, "Private_Dirty:", 14))
+			size = strtol(line + 14, NULL, 10);
+	fclose(usage);
+	return size;
+}
+
+static void share_heap_with_a_child(void)
+{
+	if (!fork()) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		close(STDOUT_FILENO);
+		pause();
+	}
+}
+
+static void check_still_shared(void)
+{
+	CHECK(private_kilobytes() < 8L * 1024);
+}
+
 static void map_past_the_end(void)
 {
 	int file = open("short.bin", O_RDWR | O_CREAT, 0600);
@@ -125,6 +153,7 @@ const struct scenario memory_scenarios[] = {
 	{ "terabyte", reserve_a_terabyte, .check = check_no_growth },
 	{ "scattered", touch_scattered_pages },
 	{ "sparse-shared", share_sparsely, .check = check_no_growth },
+	{ "forked", share_heap_with_a_child, .check = check_still_shared, .has_children = true },
 	{ "past-the-end", map_past_the_end },
 	{ 0 },
 };

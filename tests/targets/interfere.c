@@ -19,7 +19,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define BULK (256 * 1024UL)
+#define BULK (512 * 1024UL)
 
 static bool released;
 
