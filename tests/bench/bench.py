@@ -1,10 +1,12 @@
 """Times pcap and panalyze beside their peers, in one run. docs/speed.md gives the method."""
 
 import argparse
+import mmap
 import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -78,9 +80,16 @@ def median_time(command: list[str]) -> float:
     return statistics.median(timed(command) for _ in range(rounds))
 
 
-def remove_outputs() -> None:
+def make_ready(target: Target) -> None:
+    """Removes the last output, and touches the memory that the next will need.
+
+    A virtual machine may give idle memory back to its host. Whichever tool next used it would
+    then take several times as long.
+    """
     for path in Path().glob("out.*"):
         path.unlink()
+    resident = int(Path(f"/proc/{target.pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
+    mmap.mmap(-1, 5 * resident // 2, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 @dataclass
@@ -91,7 +100,7 @@ class Capture:
 
 
 def capture_once(target: Target, command: list[str]) -> Capture:
-    remove_outputs()
+    make_ready(target)
     target.report()
     seconds = timed(command)
     time.sleep(0.01)
@@ -160,23 +169,23 @@ def reserved(tools: Tools) -> None:
 
 def work_lost(target: Target, command: list[str]) -> float:
     """Seconds of work missing from a window that also covers the page faults afterwards."""
-    remove_outputs()
-    time.sleep(1)
     _, first, start = target.report()
     time.sleep(1)
-    _, second, middle = target.report()
+    _, second, end = target.report()
+    rate = (second - first) / (end - start)
+    make_ready(target)
+    _, first, start = target.report()
     timed(command)
     time.sleep(1.5)
-    _, third, end = target.report()
-    return end - middle - (third - second) / ((second - first) / (middle - start))
+    _, second, end = target.report()
+    return end - start - (second - first) / rate
 
 
 def rewriting(tools: Tools) -> None:
     for pages in ("small", "huge"):
         with running(tools.workload, "2048", "0", "1", "rewrite", pages) as target:
             commands = (tools.pcap(target.pid), tools.gcore(target.pid))
-            rounds = [[work_lost(target, command) for command in commands] for _ in range(4)]
-            ours, peer = (statistics.median(runs) for runs in zip(*rounds[1:]))
+            ours, peer = (statistics.median(work_lost(target, command) for _ in range(5)) for command in commands)
             faster(f"rewriting 2 GiB, {pages} pages: work lost", ours, "gcore", peer, "over 1x")
 
 
@@ -189,7 +198,13 @@ def best_peer(program: str, core: str, gdb18: str) -> tuple[str, float]:
         "gdb": ["gdb", "-batch", "-nx", program, core, "-ex", "thread apply all bt"],
         "lldb": [lldb, "-b", "-x", program, "-c", core, "-o", "bt all"],
     }
-    return min(((name, median_time(command)) for name, command in peers.items()), key=lambda pair: pair[1])
+    times = {}
+    for name, command in peers.items():
+        try:
+            times[name] = median_time(command)
+        except subprocess.CalledProcessError:
+            print(f"{name} failed on {program}, and is left out", file=sys.stderr)
+    return min(times.items(), key=lambda pair: pair[1])
 
 
 def queries(tools: Tools) -> None:

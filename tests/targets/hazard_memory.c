@@ -127,7 +127,7 @@ static void share_heap_with_a_child(void)
 {
 	if (!fork()) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		close(STDOUT_FILENO);
+		closefrom(0);
 		pause();
 	}
 }
