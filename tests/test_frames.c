@@ -20,6 +20,8 @@ static void check_stacks(const char *inputs, const char *said)
 		     "called>,unwind-table\n0x0,signal-context\ncall_nowhere,call");
 	assert_query(inputs, "select function " OWN_FRAMES " and thread = 1",
 		     "recurse\nrecurse\nrecurse\nmain");
+	assert_query(inputs,
+		     "select function like 'main%::operator()' " OWN_FRAMES " and thread = 4", "1");
 	assert_query(inputs, "select count(*) from problems", "0");
 }
 

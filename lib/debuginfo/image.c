@@ -6,6 +6,9 @@
 #include <lzma.h>
 
 #define MINI_DEBUG_LIMIT (1024 * MIB)
+/* With DWARF only a few addresses, such as _start, need a symbol, and sorting them all takes long.
+ */
+#define SCANS_BEFORE_SORTING 4
 
 struct elf_file *image_headers(const struct image *image)
 {
@@ -115,17 +118,37 @@ static struct elf_file *open_mini_debug_info(struct elf_file *main)
 	return elf_file_from_memory(main->path, plain.data, plain.size);
 }
 
-struct symbol_table *image_symbols(struct image *image)
+static void read_symbols(struct image *image, struct maybe near, struct symbol_table *table)
 {
-	if (image->symbols_read)
-		return &image->symbols;
-	image->symbols_read = true;
-	if (image->main && !elf_file_find_section(image->main, ".symtab") &&
+	if (!image->mini && image->main && !elf_file_find_section(image->main, ".symtab") &&
 	    !image_dwarf_file(image))
 		image->mini = open_mini_debug_info(image->main);
 
 	struct elf_file *files[] = { image->main, image->debug, image->mini };
 
-	symbol_table_read(&image->symbols, files, COUNT_OF(files), &image->arena);
+	symbol_table_read(table, files, COUNT_OF(files), near, &image->arena);
+}
+
+struct symbol_table *image_symbols(struct image *image)
+{
+	if (!image->symbols_read)
+		read_symbols(image, (struct maybe){ 0 }, &image->symbols);
+	image->symbols_read = true;
 	return &image->symbols;
+}
+
+const char *image_symbol_name(struct image *image, uint64_t address)
+{
+	struct symbol_table nearby = { 0 }, *table = &nearby;
+
+	if (image->symbols_read || image->symbol_scans++ >= SCANS_BEFORE_SORTING)
+		table = image_symbols(image);
+	else
+		read_symbols(image, known(address), &nearby);
+
+	const struct symbol *symbol = symbol_at(table, address);
+	const char *name = symbol ? symbol->linkage_name : NULL;
+
+	symbol_table_free(&nearby);
+	return name;
 }

@@ -21,6 +21,7 @@ struct image {
 	Dwarf *dwarf;
 	const char *lacks; /* debug info that it refers to, and that was not found */
 	struct symbol_table symbols;
+	unsigned symbol_scans;
 	Dwarf_CFI *eh_frame;
 	ARRAY(struct unit *) units;
 	range_index unit_index;
@@ -41,5 +42,6 @@ void image_destroy(struct image *image);
 struct elf_file *image_dwarf_file(struct image *image);
 Dwarf *image_dwarf(struct image *image);
 struct symbol_table *image_symbols(struct image *image);
+const char *image_symbol_name(struct image *image, uint64_t address); /* mangled; or NULL */
 /* The main file, or else the debug file: both have the program headers. */
 struct elf_file *image_headers(const struct image *image);

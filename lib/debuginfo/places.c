@@ -84,13 +84,6 @@ static bool find_inlined(Dwarf_Die *parent, uint64_t address, die_list *chain, u
 	return false;
 }
 
-static const char *symbol_name(struct image *image, uint64_t address)
-{
-	const struct symbol *symbol = symbol_at(image_symbols(image), address);
-
-	return symbol ? demangle(&image->arena, symbol->linkage_name, false) : NULL;
-}
-
 static const char *function_name(struct unit *unit, Dwarf_Die *die)
 {
 	struct image *image = unit->image;
@@ -134,7 +127,9 @@ static void describe(struct image *image, uint64_t address, struct places *place
 	/* An assembler describes each alias of a function; the symbols say which is best known. */
 	if (!outermost->function ||
 	    (unit && dwarf_srclang(unit_root(unit)) == DW_LANG_Mips_Assembler))
-		outermost->function = symbol_name(image, address) ?: outermost->function;
+		outermost->function =
+			demangle(&image->arena, image_symbol_name(image, address), false)
+				?: outermost->function;
 }
 
 struct places *image_places_at(struct image *image, uint64_t address)

@@ -7,6 +7,9 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+/* A label without a size names no more code than this. */
+#define LABEL_REACH (64 * KIB)
+
 /* Walks every symbol table of a file. Start with only `file` set. */
 struct symbol_walk {
 	const struct elf_file *file;
@@ -62,7 +65,15 @@ static bool is_wanted(const char *name, const GElf_Sym *symbol)
 	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT || type == STT_TLS;
 }
 
-static void add_file(struct symbol_table *table, const struct elf_file *file, struct arena *arena)
+static bool can_bear_on(const GElf_Sym *symbol, uint64_t address)
+{
+	/* The 1 is for the Thumb bit. */
+	return symbol->st_value <= address + 1 &&
+	       address + 1 - symbol->st_value <= symbol->st_size + LABEL_REACH;
+}
+
+static void add_file(struct symbol_table *table, const struct elf_file *file, struct maybe near,
+		     struct arena *arena)
 {
 	struct symbol_walk walk = { file };
 	GElf_Ehdr header;
@@ -71,7 +82,8 @@ static void add_file(struct symbol_table *table, const struct elf_file *file, st
 
 	gelf_getehdr(file->elf, &header);
 	for (const char *name; (name = next_symbol(&walk, &raw));) {
-		if (!is_wanted(name, &raw) ||
+		if ((near.known && header.e_type != ET_REL && !can_bear_on(&raw, near.value)) ||
+		    !is_wanted(name, &raw) ||
 		    !gelf_getshdr(elf_getscn(file->elf, raw.st_shndx), &section) ||
 		    !(section.sh_flags & SHF_ALLOC))
 			continue;
@@ -88,7 +100,8 @@ static void add_file(struct symbol_table *table, const struct elf_file *file, st
 			symbol->address &= ~UINT64_C(1);
 		/* A label without a size ends at the next one, but only a full table lists that. */
 		if (walk.header.sh_type == SHT_SYMTAB && section.sh_flags & SHF_EXECINSTR)
-			symbol->section_end = section.sh_addr + section.sh_size;
+			symbol->section_end = MIN(section.sh_addr + section.sh_size,
+						  symbol->address + LABEL_REACH);
 	}
 }
 
@@ -139,11 +152,11 @@ static void index_addresses(struct symbol_table *table)
 }
 
 void symbol_table_read(struct symbol_table *table, struct elf_file *const *files, size_t count,
-		       struct arena *arena)
+		       struct maybe near, struct arena *arena)
 {
 	for (size_t i = 0; i < count; i++)
 		if (files[i])
-			add_file(table, files[i], arena);
+			add_file(table, files[i], near, arena);
 	array_sort(&table->symbols, compare_symbols);
 	remove_repeats(table);
 	index_addresses(table);

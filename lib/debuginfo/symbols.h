@@ -4,6 +4,7 @@
 #include "lib/base/arena.h"
 #include "lib/base/map.h"
 #include "lib/debuginfo/elf_file.h"
+#include "lib/snapshot/snapshot.h"
 
 struct symbol {
 	uint64_t address, size;
@@ -19,9 +20,9 @@ struct symbol_table {
 	struct map by_name;
 };
 
-/* `files` may hold NULLs. */
+/* `files` may hold NULLs. If `near` is known, the table is good only for that address. */
 void symbol_table_read(struct symbol_table *table, struct elf_file *const *files, size_t count,
-		       struct arena *arena);
+		       struct maybe near, struct arena *arena);
 void symbol_table_free(struct symbol_table *table);
 const struct symbol *symbol_at(const struct symbol_table *table, uint64_t address);
 const struct symbol *symbol_named(struct symbol_table *table, const char *linkage_name);

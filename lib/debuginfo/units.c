@@ -174,7 +174,7 @@ static bool find_holder(struct image *image, Dwarf_Die *parent, const Dwarf_Die 
 
 const char *die_qualified_name(struct image *image, Dwarf_Die *die)
 {
-	const char *name = die_text(die, DW_AT_name);
+	const char *name = die_text(die, DW_AT_name), *function = NULL;
 	Dwarf_Die declared = *die, scope, inner;
 	AUTO_BUFFER prefix = { 0 };
 
@@ -189,10 +189,16 @@ const char *die_qualified_name(struct image *image, Dwarf_Die *die)
 		int tag = dwarf_tag(&inner);
 		const char *part = die_text(&inner, DW_AT_name);
 
-		if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block)
+		if (tag == DW_TAG_subprogram) {
 			prefix.size = 0;
-		else if (part || tag == DW_TAG_namespace)
+			function = dwarf_tag(&declared) == DW_TAG_subprogram ? part : NULL;
+		} else if (function &&
+			   tag != DW_TAG_lexical_block) { /* a method of a local class */
+			buffer_format(&prefix, "%s::%s::", function, part ?: "{lambda}");
+			function = NULL;
+		} else if (part || tag == DW_TAG_namespace) {
 			buffer_format(&prefix, "%s::", part ?: "(anonymous namespace)");
+		}
 		scope = inner;
 	}
 	return prefix.size ? arena_format(&image->arena, "%s%s", buffer_text(&prefix), name) : name;

@@ -81,6 +81,10 @@ int main(int argc, char **argv)
 	sigaction(SIGSEGV, &action, nullptr);
 	std::thread(hidden).detach();
 	std::thread(call_nowhere, nullptr).detach();
+	std::thread([] {
+		rest();
+		KEEP(8);
+	}).detach();
 	announce_when_asleep();
 	recurse(argc > 1 ? atoi(argv[1]) : 3);
 	return never;
