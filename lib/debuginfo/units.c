@@ -77,12 +77,15 @@ static bool may_hold_functions(int tag)
 	       tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-/* Only a class that is local to a function has the code of its methods inside it. */
-static void index_functions(struct unit *unit, Dwarf_Die *parent, bool local, unsigned depth)
+/* In C++, only a class that is local to a function has the code of its methods inside it. */
+static void index_functions(struct unit *unit, Dwarf_Die *parent, bool in_classes, unsigned depth)
 {
 	die_each_child(child, parent) {
 		int tag = dwarf_tag(&child);
 		bool is_function = tag == DW_TAG_subprogram;
+
+		if (is_function && dwarf_hasattr(&child, DW_AT_declaration))
+			continue;
 
 		if (is_function &&
 		    (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges))) {
@@ -90,8 +93,8 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, bool local, un
 			array_push(&unit->functions, child);
 		}
 		if (may_hold_functions(tag) && depth < DIE_DEPTH_LIMIT &&
-		    (local || !unit_is_cplusplus(unit) || is_function || tag == DW_TAG_namespace))
-			index_functions(unit, &child, local || is_function, depth + 1);
+		    (in_classes || is_function || tag == DW_TAG_namespace))
+			index_functions(unit, &child, in_classes || is_function, depth + 1);
 	}
 }
 
@@ -99,7 +102,7 @@ Dwarf_Die *unit_function_at(struct unit *unit, uint64_t address)
 {
 	if (!unit->functions_indexed) {
 		unit->functions_indexed = true;
-		index_functions(unit, unit_root(unit), false, 0);
+		index_functions(unit, unit_root(unit), !unit_is_cplusplus(unit), 0);
 		range_index_finish(&unit->function_index);
 	}
 
