@@ -25,9 +25,10 @@ size_t context_read(const struct context *context, uint64_t space, uint64_t addr
 {
 	const struct arch *arch = context->program->arch;
 
-	if (!space)
+	/* OpenCL's pointers name a space even on a CPU, which has only one. */
+	if (!space || !arch || !arch->dialect)
 		return program_read(context->program, address, data, size);
-	return arch && arch->dialect ? arch->dialect->read(context, space, address, data, size) : 0;
+	return arch->dialect->read(context, space, address, data, size);
 }
 
 static struct bytes number_bytes(const struct context *context, uint64_t number, size_t size,

@@ -71,6 +71,8 @@ def compare_readable(where: str, value: gdb.Value, ours: Any) -> None:
         compare(where, value.referenced_value(), ours)
     elif ours is None or ours in MISSING:
         totals["neither" if is_group or value.is_optimized_out else "only gdb"] += 1
+    elif kind.code == gdb.TYPE_CODE_ARRAY and "__m256" in str(value.type) and value.address is None:
+        totals["not comparable"] += 1  # gdb 18 takes the upper half from the next xmm register
     elif not is_group and value.is_optimized_out:
         totals["only panalyze"] += 1
     elif kind.code == gdb.TYPE_CODE_ARRAY and isinstance(ours, list):
