@@ -266,6 +266,27 @@ TEST(statuses_tell_the_reasons_apart)
 	finish(&target);
 }
 
+static void never_wrong_in_any_instruction(const char *compiler)
+{
+	need_program(compiler);
+	output_of("rm -rf cores; mkdir cores; echo 'int twice(int half) { return half * 2; }"
+		  " int main(void) { int other = 5; return twice(21) + other; }' | %s -g -x c -o "
+		  "app -",
+		  compiler);
+	output_of("for i in $(seq 9); do echo \"gcore cores/$i\"; echo stepi; done >steps;"
+		  "$GDB -batch -nx app -ex 'break *twice' -ex run -x steps");
+	assert_query("cores",
+		     "select distinct coalesce(value, status) from variables where name = 'half' "
+		     "order by 1",
+		     "21\noptimized-out");
+}
+
+TEST(an_argument_is_never_wrong_in_a_prologue_or_epilogue)
+{
+	never_wrong_in_any_instruction("gcc");
+	never_wrong_in_any_instruction("clang");
+}
+
 TEST(memory_is_read_by_address)
 {
 	snapshot_of("deadlock");

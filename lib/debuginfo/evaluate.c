@@ -120,6 +120,21 @@ static struct context nested_context(const struct machine *machine)
 	return nested;
 }
 
+/* Compilers describe the frame only as it is in the body of the function. A thread can stop
+ * anywhere. */
+static bool frame_is_unset(const struct context *context, uint64_t base)
+{
+	const struct frame *frame = context->frame;
+	const struct expression *rule = context->places->frame_base;
+	bool in_register = rule->count == 1 && rule->operations->code != DW_OP_call_frame_cfa;
+	/* Where a call pushes the return address, the callee's own frame starts below that. */
+	uint64_t highest = frame->cfa.value - (context->program->arch->link == NO_DWARF);
+
+	return frame_was_interrupted(frame) &&
+	       ((in_register && frame->cfa.known && base > highest) ||
+		places_in_prologue(context->places, frame->pc - context->module->bias));
+}
+
 static void push_frame_base(struct machine *machine, uint64_t addend)
 {
 	struct context nested = nested_context(machine);
@@ -134,6 +149,8 @@ static void push_frame_base(struct machine *machine, uint64_t addend)
 				      ? expression_evaluate(&nested, places->frame_base,
 							    (struct maybe){ 0 }, &base)
 				      : STATUS_OPTIMIZED_OUT);
+	if (places && !machine->status && frame_is_unset(&nested, base))
+		machine_fail(machine, STATUS_OPTIMIZED_OUT);
 	machine_push(machine, base + addend);
 }
 

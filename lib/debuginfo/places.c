@@ -2,6 +2,8 @@
 
 #include "lib/base/text.h"
 
+#define PROLOGUE_ROWS 8
+
 struct places unknown_places = { .count = 1, .items = &(struct place){ 0 } };
 
 static const char *absolute_path(struct unit *unit, const char *name)
@@ -142,4 +144,53 @@ struct places *image_places_at(struct image *image, uint64_t address)
 		map_put(&image->places, address, places);
 	}
 	return places;
+}
+
+static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+{
+	Dwarf_Addr address = UINT64_MAX;
+
+	dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+	return address;
+}
+
+static size_t first_row_of(Dwarf_Lines *rows, size_t count, uint64_t entry)
+{
+	size_t low = 0;
+	bool ends_previous;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (row_address(rows, middle) < entry)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	while (!dwarf_lineendsequence(dwarf_onesrcline(rows, low), &ends_previous) && ends_previous)
+		low++;
+	return low;
+}
+
+/* clang marks the row where the prologue ends. With GCC it is the function's second row. */
+bool places_in_prologue(const struct places *places, uint64_t address)
+{
+	Dwarf_Die function = places->items[places->count - 1].scope;
+	Dwarf_Lines *rows;
+	Dwarf_Addr entry;
+	size_t count;
+
+	if (!function.addr || dwarf_entrypc(&function, &entry) || address < entry ||
+	    dwarf_getsrclines(&places->unit->skeleton, &rows, &count))
+		return false;
+
+	size_t first = first_row_of(rows, count, entry);
+	bool marked = false;
+
+	for (size_t i = first;
+	     i < first + PROLOGUE_ROWS && dwarf_haspc(&function, row_address(rows, i)) > 0; i++)
+		if (!dwarf_lineprologueend(dwarf_onesrcline(rows, i), &marked) && marked)
+			return address < row_address(rows, i);
+	return address < row_address(rows, first + 1) &&
+	       dwarf_haspc(&function, row_address(rows, first + 1)) > 0;
 }

@@ -27,3 +27,5 @@ extern struct places unknown_places;
 struct places *image_places_at(struct image *image, uint64_t address);
 /* The file where something is declared. */
 const char *unit_declaration_file(struct unit *unit, Dwarf_Die *die);
+/* Whether the function has yet to set up its frame, and store its arguments there. */
+bool places_in_prologue(const struct places *places, uint64_t address);
