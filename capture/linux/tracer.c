@@ -13,6 +13,8 @@
 /* A thread in uninterruptible sleep runs no user code before it stops, so it may be left. */
 #define SLEEPER_DEADLINE (100 * MILLISECOND)
 #define DEADLINE (5 * SECOND)
+/* Signals wait for the stop to end, so it must end whatever the target does. */
+#define LAST_DEADLINE (4 * DEADLINE)
 
 /* These fail with EINTR after any stop, though they have done nothing that a restart would repeat.
  */
@@ -130,8 +132,9 @@ static void await_stop(const struct tracer *tracer, struct tracee *tracee, uint6
 			 !proc_task_stat(tracer->target->process, tracee->tid, &now) ||
 			 task_has_ended(&now))
 			tracee->stage = TRACEE_GONE;
-		else if (now.state != 't' &&
-			 waited > (now.state == 'D' ? SLEEPER_DEADLINE : DEADLINE))
+		else if (waited > (now.state == 'D'   ? SLEEPER_DEADLINE
+				   : now.state == 't' ? LAST_DEADLINE
+						      : DEADLINE))
 			tracee->stage = TRACEE_STUCK;
 	}
 }
@@ -248,12 +251,16 @@ static bool holds_every_thread(const struct tracer *tracer)
 
 static struct error *stop_all(struct tracer *tracer)
 {
-	uint64_t deadline = clock_now() + DEADLINE;
+	uint64_t since = clock_now();
 
 	do {
 		struct error *error = NULL;
 
-		if (!list_new_threads(tracer) && clock_now() > deadline)
+		if (clock_now() - since > LAST_DEADLINE)
+			return error_new("the threads of process %d keep changing, and could not "
+					 "all be stopped",
+					 tracer->target->pid);
+		if (!list_new_threads(tracer) && clock_now() - since > DEADLINE)
 			break; /* only threads that have ended, and that someone else must reap */
 		array_each(tracee, &tracer->tracees)
 			if (!error && tracee->stage == TRACEE_LISTED)
