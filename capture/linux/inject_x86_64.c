@@ -6,16 +6,12 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#define PATTERN(text)                                                                              \
-	{                                                                                          \
-		(const uint8_t *)(text), sizeof(text) - 1                                          \
-	}
 #define SYSCALL_SIZE 2
 
 const struct gadget_patterns gadget_patterns = {
-	.syscall = PATTERN("\x0f\x05\xc3"),
-	.sigreturn = { PATTERN("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"),
-		       PATTERN("\xb8\x0f\0\0\0\x0f\x05") },
+	.syscall = LITERAL_BYTES("\x0f\x05\xc3"),
+	.sigreturn = { LITERAL_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"),
+		       LITERAL_BYTES("\xb8\x0f\0\0\0\x0f\x05") },
 };
 
 enum {

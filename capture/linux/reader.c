@@ -240,6 +240,18 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 	return stash(capture, set_aside);
 }
 
+/* `copied` is NULL if the copy has no such mapping. */
+static bool copy_agrees(const struct region *region, const struct region *copied)
+{
+	if (!copied)
+		return fork_loses(region);
+
+	unsigned gained = copied->traits & ~region->traits;
+
+	return !(gained & (REGION_DONT_DUMP | REGION_NOT_INHERITED)) &&
+	       range_covers(copied->mapping.range, region->mapping.range);
+}
+
 /* The traits were read before the stop. The copy has them as they were during it. */
 static struct error *check_traits(struct capture *capture)
 {
@@ -249,11 +261,7 @@ static struct error *check_traits(struct capture *capture)
 	array_each(region, &capture->regions.list) {
 		const struct region *same = range_find(&copied.list, region->mapping.range.start);
 
-		if (same ? same->traits & ~region->traits &
-					    (REGION_DONT_DUMP | REGION_NOT_INHERITED) ||
-				    !range_covers(same->mapping.range, region->mapping.range)
-			 : fork_preserves(region))
-			capture->again = true;
+		capture->again |= !copy_agrees(region, same);
 	}
 	return NULL;
 }

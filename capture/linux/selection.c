@@ -229,11 +229,10 @@ static struct error *add_wanted_parts(struct selection *selection, struct region
 {
 	const range_list *only = selection->only;
 	struct range whole = region->mapping.range;
-	size_t first =
-		range_count_up_to(only->items, only->count, sizeof(*only->items), whole.start);
 	uint64_t wanted = 0;
 
-	for (size_t i = first - !!first; i < only->count && only->items[i].start < whole.end; i++) {
+	for (size_t i = range_scan_start(only, whole.start);
+	     i < only->count && only->items[i].start < whole.end; i++) {
 		struct range part = range_overlap(only->items[i], whole);
 
 		if (range_size(part))

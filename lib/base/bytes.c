@@ -17,13 +17,18 @@ char *bytes_to_hex(struct bytes bytes)
 	return hex;
 }
 
-uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian)
+unsigned __int128 bytes_to_wide(const uint8_t *data, size_t size, bool big_endian)
 {
-	uint64_t value = 0;
+	unsigned __int128 value = 0;
 
 	for (size_t i = 0; i < size; i++)
 		value = value << 8 | data[big_endian ? i : size - 1 - i];
 	return value;
+}
+
+uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian)
+{
+	return (uint64_t)bytes_to_wide(data, size, big_endian);
 }
 
 struct bytes cursor_take(struct cursor *cursor, uint64_t size)

@@ -10,6 +10,12 @@ struct bytes {
 	size_t size;
 };
 
+/* Initialises one from a string literal, which may hold NULs. */
+#define LITERAL_BYTES(text)                                                                        \
+	{                                                                                          \
+		(const uint8_t *)(text), sizeof(text) - 1                                          \
+	}
+
 struct encoding {
 	uint8_t word_size;
 	bool big_endian;
@@ -17,6 +23,7 @@ struct encoding {
 
 bool bytes_equal(struct bytes a, struct bytes b);
 char *bytes_to_hex(struct bytes bytes);
+unsigned __int128 bytes_to_wide(const uint8_t *data, size_t size, bool big_endian);
 uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian);
 
 static inline int64_t sign_extend(uint64_t value, unsigned bits)

@@ -44,6 +44,12 @@ int range_compare(const void *a, const void *b);
 size_t range_count_up_to(const void *items, size_t count, size_t item_size, uint64_t address);
 void *range_search(const void *items, size_t count, size_t item_size, uint64_t address);
 
+/* The index from which a scan meets every item that holds the address or lies after it. */
+#define range_scan_start(array, address)                                                           \
+	((range_count_up_to((array)->items, (array)->count, sizeof(*(array)->items), address)      \
+		  ?: 1) -                                                                          \
+	 1)
+
 /* The item that holds the address, or NULL. Items must not overlap. */
 #define range_find(array, address)                                                                 \
 	((typeof((array)->items))range_search((array)->items, (array)->count,                      \

@@ -41,10 +41,6 @@ struct signal_stub {
 };
 
 #define SAVED_PC (-2)
-#define CODE_BYTES(text)                                                                           \
-	{                                                                                          \
-		(const uint8_t *)(text), sizeof(text) - 1                                          \
-	}
 
 /* Where a thread finds its table of thread-local blocks, and where the program's block lies. */
 struct tls_layout {

@@ -35,7 +35,7 @@ const struct arch arch_aarch64 = {
 	/* The record may lie anywhere in its frame, so the caller's sp stays unknown. */
 	.frame_record = { true, 0, 8, 0 },
 	.code_address_flags = UINT64_C(0xffff) << 48, /* pointer authentication */
-	.signal_stubs = { { CODE_BYTES("\x68\x11\x80\xd2\x01\0\0\xd4"), 312, signal_layout,
+	.signal_stubs = { { LITERAL_BYTES("\x68\x11\x80\xd2\x01\0\0\xd4"), 312, signal_layout,
 			    COUNT_OF(signal_layout) } },
 	.tls = { .block_offset = 16 },
 	.syscall_arguments = { 0, 1, 2, 3, 4, 5 },

@@ -45,7 +45,7 @@ const struct arch arch_x86_64 = {
 	.frame_registers = 17,
 	.preserved = REGISTER_BIT(3) | REGISTER_BIT(6) | REGISTER_SPAN(12, 15),
 	.frame_record = { true, 0, 8, 16, true },
-	.signal_stubs = { { CODE_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 40, signal_layout,
+	.signal_stubs = { { LITERAL_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 40, signal_layout,
 			    COUNT_OF(signal_layout) } },
 	.tls = { .table_offset = 8, .blocks_below = true },
 	.syscall_arguments = { 5, 4, 1, 10, 8, 9 },

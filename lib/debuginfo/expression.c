@@ -110,9 +110,8 @@ static const struct expression *decode(const struct decoder *decoder, struct byt
 	struct cursor cursor = { bytes, decoder->encoding };
 	AUTO_ARRAY ARRAY(struct operation) operations = { 0 };
 
-	*expression = (struct expression){ .size = bytes.size,
-					   .unit = decoder->unit,
-					   .malformed = depth > NESTING_LIMIT };
+	*expression =
+		(struct expression){ .unit = decoder->unit, .malformed = depth > NESTING_LIMIT };
 	while (cursor.left.size && !expression->malformed) {
 		struct operation *operation =
 			array_add(&operations, .offset = (uint32_t)(bytes.size - cursor.left.size));
@@ -135,7 +134,7 @@ const struct expression *expression_decode(const struct decoder *decoder, struct
 struct expression expression_adopt(struct arena *arena, const Dwarf_Op *operations, size_t count)
 {
 	struct expression expression = { arena_alloc(arena, count * sizeof(struct operation)),
-					 count, SIZE_MAX };
+					 count };
 
 	for (size_t i = 0; i < count; i++)
 		expression.operations[i] =
@@ -150,11 +149,13 @@ static struct bytes section_beside(struct unit *unit, Dwarf_CU *holder, const ch
 {
 	struct image *image = unit->image;
 	Dwarf *dwarf = dwarf_cu_getdwarf(holder);
-	AUTO_FREE char *split_name = must_format("%s.dwo", name);
 
-	if (split)
+	if (split) {
+		AUTO_FREE char *split_name = must_format("%s.dwo", name);
+
 		return elf_file_section(&(struct elf_file){ .elf = dwarf_getelf(dwarf) },
 					split_name);
+	}
 	return elf_file_section(dwarf == image->dwarf || !image->shared_dwarf
 					? image_dwarf_file(image)
 					: image->shared_dwarf,

@@ -14,7 +14,7 @@ struct operation {
 
 struct expression {
 	struct operation *operations;
-	size_t count, size;
+	size_t count;
 	Dwarf_CU *unit; /* that offsets of DIEs count from */
 	bool malformed; /* or holds an operation that we do not know */
 };

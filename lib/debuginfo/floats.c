@@ -19,11 +19,8 @@ static long double decode(const struct float_format *format, const uint8_t *byte
 	unsigned stored = format->fraction_bits + format->leading_bit_stored;
 	unsigned size = (1 + format->exponent_bits + stored) / 8,
 		 highest = (1U << format->exponent_bits) - 1;
-	unsigned __int128 bits = 0, one = (unsigned __int128)1 << format->fraction_bits;
-
-	for (unsigned i = 0; i < size; i++)
-		bits = bits << 8 | bytes[big_endian ? i : size - 1 - i];
-
+	unsigned __int128 bits = bytes_to_wide(bytes, size, big_endian);
+	unsigned __int128 one = (unsigned __int128)1 << format->fraction_bits;
 	unsigned exponent = (unsigned)(bits >> stored) & highest;
 	unsigned __int128 fraction = bits & (one - 1);
 	long double magnitude = fraction ? NAN : INFINITY;

@@ -79,7 +79,7 @@ static bool add_object(struct program *program, struct range object)
 	struct loaded_module *loaded =
 		program_add_module(program, &module, ranges.items, ranges.count);
 
-	loaded->sought = loaded->verified = loaded->generated = true;
+	loaded->sought = loaded->verified = true;
 	loaded->image = *array_add(&program->catalog->images, image_create(&finder, &module, file));
 	return true;
 }

@@ -69,8 +69,11 @@ static struct loaded_module *known_module_at(const struct program *program, uint
 
 struct loaded_module *program_module_at(struct program *program, uint64_t address)
 {
-	if (!known_module_at(program, address))
-		program_find_all_modules(program);
+	struct loaded_module *module = known_module_at(program, address);
+
+	if (module)
+		return module;
+	program_find_all_modules(program);
 	return known_module_at(program, address);
 }
 

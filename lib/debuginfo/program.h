@@ -14,7 +14,6 @@ struct catalog {
 struct loaded_module {
 	struct module module;
 	bool sought, verified;
-	bool generated;		 /* made at run time, and registered through gdb's JIT interface */
 	struct image *image;	 /* NULL if no file fits */
 	uint64_t bias;		 /* from the file's addresses to the process's */
 	const char *rejected;	 /* a file that is another build */

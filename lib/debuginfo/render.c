@@ -101,11 +101,11 @@ static void render_integer(struct renderer *renderer, const struct value *value)
 	if (status)
 		return emit_lack(renderer, status);
 
-	bool negative = type->is_signed && bytes[big_endian ? 0 : type->size - 1] & 0x80;
-	unsigned __int128 bits = negative ? ~(unsigned __int128)0 : 0;
+	unsigned __int128 bits = bytes_to_wide(bytes, type->size, big_endian);
+	size_t unused = 8 * (sizeof(bits) - type->size);
 
-	for (size_t i = 0; i < type->size; i++)
-		bits = bits << 8 | bytes[big_endian ? i : type->size - 1 - i];
+	if (type->is_signed)
+		bits = (unsigned __int128)((__int128)(bits << unused) >> unused);
 	if (type->kind == TYPE_BOOLEAN && renderer->depth && bits <= 1) {
 		renderer->any_read = true;
 		buffer_add_text(&renderer->out->text, bits ? "true" : "false");

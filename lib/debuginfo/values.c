@@ -220,13 +220,11 @@ static struct value bit_field(const struct value *record, const struct member *m
 	uint8_t bytes[sizeof(uint64_t) + 1];
 	enum status status =
 		member->bits <= 64 ? value_fetch(&holder, bytes, size) : STATUS_UNSUPPORTED;
-	unsigned __int128 word = 0;
 
 	if (status)
 		return value_lacking(record->context, member->type, status);
-	for (size_t i = 0; i < size; i++)
-		word = word << 8 | bytes[big_endian ? i : size - 1 - i];
 
+	unsigned __int128 word = bytes_to_wide(bytes, size, big_endian);
 	uint64_t number = low_bits(
 		(uint64_t)(word >> (big_endian ? size * 8 - skipped - member->bits : skipped)),
 		(unsigned)member->bits);

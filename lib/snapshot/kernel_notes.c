@@ -26,13 +26,6 @@ static void write_time(struct buffer *out, uint64_t nanoseconds)
 	buffer_add_word(out, nanoseconds % SECOND / MICROSECOND);
 }
 
-static struct maybe read_time(struct cursor *cursor)
-{
-	uint64_t seconds = cursor_word(cursor);
-
-	return known(seconds * SECOND + cursor_word(cursor) * MICROSECOND);
-}
-
 static void write_ids(struct buffer *out, const struct snapshot *snapshot, uint64_t id)
 {
 	buffer_add_number(out, id, 4);
@@ -76,10 +69,8 @@ static bool read_status(struct snapshot *snapshot, struct cursor *cursor)
 	uint64_t tid = cursor_number(cursor, 4);
 
 	cursor_take(cursor, 4 + 4 + 4);
-	/* For a main thread the kernel gives the times of the whole process. */
-	read_time(cursor);
-	read_time(cursor);
-	cursor_take(cursor, 4 * word);
+	/* Four times, unused: for a main thread the kernel gives those of the whole process. */
+	cursor_take(cursor, 8 * word);
 
 	struct bytes general = cursor_take(cursor, cursor->left.size - word);
 	struct thread *thread = device_add_scalar_thread(snapshot_host(snapshot),

@@ -137,11 +137,9 @@ void memory_remove(extent_list *memory, const range_list *gaps)
 
 uint64_t memory_known_size(const extent_list *memory, struct range range)
 {
-	size_t first = range_count_up_to(memory->items, memory->count, sizeof(*memory->items),
-					 range.start);
 	uint64_t size = 0;
 
-	for (size_t i = first - !!first;
+	for (size_t i = range_scan_start(memory, range.start);
 	     i < memory->count && memory->items[i].range.start < range.end; i++)
 		size += range_size(range_overlap(memory->items[i].range, range));
 	return size;

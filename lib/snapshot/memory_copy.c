@@ -76,11 +76,9 @@ static struct error *read_part(const struct extent *extent, uint64_t within, uin
 struct error *placements_read(const placement_list *placements, struct range span, uint8_t *data,
 			      range_list *unreadable)
 {
-	size_t first = range_count_up_to(placements->items, placements->count,
-					 sizeof(*placements->items), span.start);
 	uint64_t at = span.start;
 
-	for (size_t i = first - !!first;
+	for (size_t i = range_scan_start(placements, span.start);
 	     i < placements->count && placements->items[i].in_file.start < span.end; i++) {
 		const struct placement *next = &placements->items[i];
 		struct range part = range_overlap(next->in_file, span);

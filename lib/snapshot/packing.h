@@ -43,11 +43,6 @@ struct codec {
 
 extern const struct codec zstd_codec, xz_codec, gzip_codec;
 
-#define MAGIC(text)                                                                                \
-	{                                                                                          \
-		(const uint8_t *)(text), sizeof(text) - 1                                          \
-	}
-
 /* NULL if the name has no such suffix. */
 const struct codec *codec_for_name(const char *path);
 

@@ -136,6 +136,9 @@ static bool write_index(const block_list *blocks, struct buffer *out)
 }
 
 const struct codec xz_codec = {
-	".xz",	      MAGIC("\3757zXZ\0"), unpack_more, unpack_end, read_index,
-	unpack_block, write_start,	   pack_block,	free,	    write_index,
+	".xz",	     LITERAL_BYTES("\3757zXZ\0"),
+	unpack_more, unpack_end,
+	read_index,  unpack_block,
+	write_start, pack_block,
+	free,	     write_index,
 };

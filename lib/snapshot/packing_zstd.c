@@ -105,7 +105,7 @@ static bool write_index(const block_list *blocks, struct buffer *out)
 }
 
 const struct codec zstd_codec = {
-	".zst",	     MAGIC("\x28\xb5\x2f\xfd"),
+	".zst",	     LITERAL_BYTES("\x28\xb5\x2f\xfd"),
 	unpack_more, unpack_end,
 	read_index,  unpack_block,
 	NULL,	     pack_block,
