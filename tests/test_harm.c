@@ -308,6 +308,21 @@ TEST(an_exec_during_the_capture_does_not_deadlock)
 	finish(&target);
 }
 
+/* The exec waits for pcap to reap a thread that died between its stop and the read. */
+TEST(an_exec_that_ends_a_stopped_thread_does_not_deadlock)
+{
+	struct target target = start("env ON_CUE=1 exec_loop");
+	struct outcome outcome =
+		run("BEFORE_STOP='touch spawn; while [ -e spawn ]; do sleep 0.01; done' "
+		    "BEFORE_READ='touch stop; until grep -q ^State:.Z /proc/%d/status; do sleep "
+		    "0.01; done' "
+		    "timeout -s KILL 30 env " INTERFERE "pcap -p %d -o snap.core",
+		    target.pid, target.pid);
+
+	assert_in_range(outcome.status, 0, 1);
+	finish(&target);
+}
+
 static void survives_kills(const char *scenario, int fewest_steps)
 {
 	struct target target = start("%s", scenario);

@@ -34,19 +34,26 @@ static const char *const restartable_waits[] = {
 /* Set only while this thread is inside PTRACE_SEIZE. */
 static _Thread_local const struct tracer *volatile seizing;
 
+static void reap_if_ended(pid_t tid)
+{
+	siginfo_t info = { 0 };
+
+	if (!waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) && info.si_pid &&
+	    info.si_code != CLD_TRAPPED)
+		waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
+}
+
 /* An exec in the target blocks PTRACE_SEIZE until we reap the threads that the exec has ended. */
 static void on_tick(int number)
 {
 	int cause = errno;
 
 	(void)number;
-	for (size_t i = 0; seizing && i < seizing->tracees.count; i++) {
-		id_t tid = (id_t)seizing->tracees.items[i].tid;
-		siginfo_t info = { 0 };
-
-		if (!waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
-		    info.si_pid && info.si_code != CLD_TRAPPED)
-			waitid(P_PID, tid, &info, WEXITED | WNOHANG | __WALL);
+	if (seizing) {
+		array_each(tracee, &seizing->tracees)
+			reap_if_ended(tracee->tid);
+		array_each(tid, &seizing->dying)
+			reap_if_ended(*tid);
 	}
 	errno = cause;
 }
@@ -202,6 +209,8 @@ static bool list_new_threads(struct tracer *tracer)
 		if (tracee->stage != TRACEE_GONE) {
 			map_put(&seen, (uint64_t)tracee->tid, tracer);
 			tracer->tracees.items[kept++] = *tracee;
+		} else {
+			array_add(&tracer->dying, tracee->tid);
 		}
 	}
 	tracer->tracees.count = kept;
@@ -300,6 +309,7 @@ void tracer_release(struct tracer *tracer)
 				ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);
 	tracer->pause = clock_now() - tracer->stopped_at;
 	array_free(&tracer->tracees);
+	array_free(&tracer->dying);
 }
 
 const struct tracee *tracer_first_stopped(const struct tracer *tracer)

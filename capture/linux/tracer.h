@@ -30,6 +30,7 @@ struct tracer {
 	const struct target *target;
 	struct arena *arena;
 	ARRAY(struct tracee) tracees;
+	id_list dying;		    /* no longer listed, but perhaps still ours to reap */
 	uint64_t stopped_at, pause; /* nanoseconds */
 	timer_t ticker;
 };

@@ -14,19 +14,35 @@ static void *run_again(void *program)
 	return NULL;
 }
 
+static void await_file(const char *name)
+{
+	while (access(name, F_OK))
+		usleep(1000);
+}
+
+static void *run_again_on_cue(void *program)
+{
+	CHECK(!remove("spawn"));
+	await_file("stop");
+	return run_again(program);
+}
+
 int main(int argc, char **argv)
 {
 	char program[4096] = "";
 
 	CHECK(readlink("/proc/self/exe", program, sizeof(program) - 1) > 0 && argv[0]);
-	if (argc == 1)
-		say_ready();
+
 	if (!access("stop", F_OK)) {
 		say("ok");
 		return 0;
 	}
 	for (int i = 0; i < 20; i++)
 		start_thread(sleep_on, NULL);
-	pthread_join(start_thread(run_again, program), NULL);
+	if (argc == 1)
+		say_ready();
+	if (getenv("ON_CUE"))
+		await_file("spawn");
+	pthread_join(start_thread(getenv("ON_CUE") ? run_again_on_cue : run_again, program), NULL);
 	return 1;
 }

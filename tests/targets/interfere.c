@@ -3,6 +3,7 @@
  *   KILL_AT=N       SIGKILL before the Nth call that acts on the target or the output
  *   GENTLY=1        SIGINT instead
  *   BEFORE_STOP=CMD runs CMD before the first thread is seized
+ *   BEFORE_READ=CMD runs CMD when the second thread has stopped, before its registers are read
  *   DURING_COPY=CMD runs CMD before the first bulk write after the release
  *   DURING_STOP=CMD runs CMD before the first thread is released
  *   DISK_FULL=1     bulk writes fail
@@ -54,7 +55,7 @@ static void run_once(const char *variable, _Atomic int *runs)
 
 long ptrace(enum __ptrace_request request, ...)
 {
-	static _Atomic int stops, releases;
+	static _Atomic int stops, reads, read_hooks, releases;
 	va_list list;
 
 	va_start(list, request);
@@ -67,6 +68,8 @@ long ptrace(enum __ptrace_request request, ...)
 		run_once("BEFORE_STOP", &stops);
 	if (request == PTRACE_DETACH)
 		run_once("DURING_STOP", &releases);
+	if (request == PTRACE_GETREGS && reads++)
+		run_once("BEFORE_READ", &read_hooks);
 	released |= request == PTRACE_DETACH;
 	step();
 	return syscall(SYS_ptrace, request, pid, address, data);
