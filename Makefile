@@ -3,7 +3,7 @@
 # make setup        install the packages that building and testing need (Debian, Ubuntu)
 # make demo         snapshot a small hung program and query it
 # make test         all tests that need only the distribution's packages
-# make test-compat  checks against gdb 18 and Intel's OpenCL runtime, from conda-forge
+# make test-compat  checks against gdb 18, OpenCL and twenty OpenMP runtimes, from conda-forge
 # make lint         clang-format and clang-tidy
 # make bench        speed, beside gcore, drgn, eu-stack, gdb and lldb
 
@@ -19,7 +19,7 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
 LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 
-LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty
+LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty -lcapstone
 ifdef STATIC
 LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lbz2 -Wl,-Bdynamic
 endif
@@ -28,7 +28,8 @@ MAINS := capture/pcap.c analyze/panalyze.c
 SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \
 	analyze/*.c analyze/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
-GENERATED := $(addprefix $(BUILD)/generated/,syscalls_64.inc syscalls_32.inc queries.inc)
+GENERATED := $(addprefix $(BUILD)/generated/,syscalls_64.inc syscalls_32.inc queries.inc \
+	views.inc)
 ARCHIVE := $(BUILD)/objects/everything.a
 
 .DELETE_ON_ERROR:
@@ -68,6 +69,8 @@ $(BUILD)/generated/syscalls_%.inc:
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
 
 $(BUILD)/generated/queries.inc: $(wildcard queries/*.sql) queries
+$(BUILD)/generated/views.inc: $(wildcard queries/views/*.sql) queries/views
+$(BUILD)/generated/queries.inc $(BUILD)/generated/views.inc:
 	@mkdir -p $(@D)
 	@for file in $(sort $(filter %.sql,$^)); do \
 		echo "{ \"$$(basename $$file .sql)\","; \
@@ -83,7 +86,7 @@ endif
 setup:
 	scripts/install-packages build test
 
-demo: all $(BUILD)/targets/deadlock
+demo: all $(BUILD)/targets/omp_deadlock.gcc-O2
 	@scripts/demo $(BUILD)
 
 C_FILES = $(shell find lib capture schema analyze tests -name '*.[ch]' -o -name '*.cc')

@@ -293,14 +293,3 @@ int functions_register(sqlite3 *database, struct world *world)
 	}
 	return status;
 }
-
-bool sql_may_read_memory(const char *sql)
-{
-	static const char *const words[] = { "variables", "globals",	 "eval",      "read_u",
-					     "read_f",	  "read_string", "read_bytes" };
-
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (strcasestr(sql, words[i]))
-			return true;
-	return false;
-}

@@ -1,6 +1,7 @@
 #include "analyze/inputs.h"
 
 #include "capture/linux/reader.h"
+#include "lib/debuginfo/foreign.h"
 #include "lib/snapshot/core_read.h"
 
 #include <dirent.h>
@@ -10,10 +11,13 @@ static void add_core(struct world *world, const char *path, size_t *failures)
 {
 	struct snapshot *snapshot;
 
-	if (error_report(core_read(path, &snapshot)))
+	if (error_report(core_read(path, &snapshot))) {
 		++*failures;
-	else
-		world_add(world, snapshot);
+		return;
+	}
+	if (!snapshot->producer)
+		foreign_core_complete(snapshot);
+	world_add(world, snapshot);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -49,10 +53,14 @@ struct error *inputs_add_path(struct world *world, const char *path, size_t *fai
 	return found ? NULL : error_new("%s holds no core files", path);
 }
 
-struct error *inputs_add_process(struct world *world, pid_t pid, bool needs_memory)
+struct error *inputs_add_process(struct world *world, pid_t pid, struct sql_needs needs)
 {
 	struct progress progress = { 0 };
-	struct capture_request request = { pid, .stacks_only = !needs_memory, .core = -1,
+	struct capture_request request = { pid,
+					   .stacks_only = !needs.memory,
+					   .without_openmp = !needs.openmp,
+					   .without_causes = !needs.causes,
+					   .core = -1,
 					   .progress = &progress };
 	struct snapshot *snapshot;
 

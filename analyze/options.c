@@ -24,6 +24,8 @@ static const char help[] =
 	"      --sysroot DIR     a copy of the file system that the process saw\n"
 	"      --debug-dir DIR   more debug files and libraries; may be repeated\n"
 	"      --debuginfod      ask the servers in DEBUGINFOD_URLS for what is missing\n"
+	"      --ompd-library FILE\n"
+	"                        load this to read an OpenMP runtime of unknown layout\n"
 	"      --extract DIR     write the plain core and a sysroot for gdb\n"
 	"      --schema          describe every table and column\n"
 	"  -h, --help            show this help\n"
@@ -41,6 +43,7 @@ enum {
 	SYSROOT,
 	DEBUG_DIR,
 	DEBUGINFOD,
+	OMPD_LIBRARY,
 	EXTRACT,
 	SCHEMA,
 	SHOW_VERSION
@@ -57,6 +60,7 @@ static const struct option known_options[] = {
 	{ "sysroot", required_argument, NULL, SYSROOT },
 	{ "debug-dir", required_argument, NULL, DEBUG_DIR },
 	{ "debuginfod", no_argument, NULL, DEBUGINFOD },
+	{ "ompd-library", required_argument, NULL, OMPD_LIBRARY },
 	{ "extract", required_argument, NULL, EXTRACT },
 	{ "schema", no_argument, NULL, SCHEMA },
 	{ "help", no_argument, NULL, 'h' },
@@ -134,6 +138,9 @@ static void apply(int option, struct options *options, struct search_paths *path
 		break;
 	case DEBUGINFOD:
 		paths->debuginfod = true;
+		break;
+	case OMPD_LIBRARY:
+		options->ompd_library = existing("--ompd-library", optarg, S_IFREG);
 		break;
 	case SCHEMA:
 		schema_print(stdout);

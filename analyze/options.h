@@ -6,7 +6,7 @@ struct options {
 	ARRAY(const char *) inputs;
 	ARRAY(pid_t) pids;
 	const char *sql, *named_query, *sql_file; /* at most one */
-	const char *extract_to;
+	const char *extract_to, *ompd_library;
 	enum format format;
 };
 

@@ -4,6 +4,8 @@
 #include "analyze/options.h"
 #include "analyze/problems.h"
 #include "analyze/table.h"
+#include "analyze/views.h"
+#include "capture/openmp/ompd.h"
 #include "lib/base/usage.h"
 
 struct run {
@@ -34,7 +36,7 @@ static struct error *open_database(struct run *run)
 	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	if (sqlite3_open(":memory:", &run->database) ||
-	    tables_register(run->database, &run->world) ||
+	    tables_register(run->database, &run->world) || views_register(run->database) ||
 	    functions_register(run->database, &run->world))
 		return error_new("cannot start SQLite: %s", sqlite3_errmsg(run->database));
 	return NULL;
@@ -42,10 +44,17 @@ static struct error *open_database(struct run *run)
 
 static struct error *open_inputs(struct run *run)
 {
+	struct sql_needs needs = sql_needs(run->script.sql);
+
+	if (run->options.ompd_library) {
+		TRY(error_wrap(ompd_open(run->options.ompd_library, &run->world.ompd),
+			       "--ompd-library"));
+		needs.memory |= needs.openmp; /* only the library knows what it will read */
+	}
 	array_each(path, &run->options.inputs)
 		TRY(inputs_add_path(&run->world, *path, &run->unreadable));
 	array_each(pid, &run->options.pids)
-		TRY(inputs_add_process(&run->world, *pid, sql_may_read_memory(run->script.sql)));
+		TRY(inputs_add_process(&run->world, *pid, needs));
 	return NULL;
 }
 

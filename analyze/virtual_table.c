@@ -9,10 +9,12 @@
 #define TYPICAL_THREADS 1000
 
 static const struct table *const tables[] = {
-	&snapshots_table, &devices_table,    &threads_table,	 &lanes_table,
-	&registers_table, &frames_table,     &stacks_table,	 &stack_members_table,
-	&variables_table, &globals_table,    &mappings_table,	 &modules_table,
-	&symbols_table,	  &open_files_table, &environment_table, &problems_table,
+	&snapshots_table,	  &devices_table,    &threads_table,	 &lanes_table,
+	&registers_table,	  &frames_table,     &stacks_table,	 &stack_members_table,
+	&variables_table,	  &globals_table,    &mappings_table,	 &modules_table,
+	&symbols_table,		  &open_files_table, &environment_table, &problems_table,
+	&omp_runtimes_table,	  &regions_table,    &omp_threads_table, &tasks_table,
+	&task_dependencies_table, &icvs_table,	     &waits_table,
 };
 
 struct virtual_table {

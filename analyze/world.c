@@ -39,6 +39,14 @@ struct actor *world_actor(struct world *world, int64_t id)
 	return id >= 1 && (uint64_t)id <= world->actors.count ? &world->actors.items[id - 1] : NULL;
 }
 
+struct actor *input_actor(struct world *world, const struct input *input,
+			  const struct thread *thread)
+{
+	return &world->actors
+			.items[input->first_thread +
+			       (size_t)(thread - snapshot_host(input->snapshot)->threads.items)];
+}
+
 int64_t input_device_id(const struct input *input, const struct device *device)
 {
 	int64_t index = 0;

@@ -3,12 +3,22 @@
 
 #include "lib/debuginfo/location.h"
 
+struct ompd_library;
+struct openmp;
+struct outline;
+struct wait;
+
 struct input {
 	int64_t id;
 	struct snapshot *snapshot;
 	int64_t first_device;
 	size_t first_thread, thread_count; /* in the world's list */
 	ARRAY(struct program *) programs;  /* the host's comes first */
+	/* Worked out on first use. */
+	struct openmp *openmp;
+	bool openmp_read;
+	struct outline *outlines; /* one for each region */
+	struct wait *waits;	  /* one for each thread */
 };
 
 /* A frame as the source sees it: a machine frame holds one, and one more for each inlined call. */
@@ -35,10 +45,12 @@ struct world {
 	struct catalog catalog;
 	ARRAY(struct input *) inputs;
 	ARRAY(struct actor) actors; /* its threads */
+	struct ompd_library *ompd;  /* that the user gave; or NULL */
 	struct stack_groups *stacks;
 	bool problems_shown;
-	struct map pointers; /* values that came from pointers, which print as addresses */
-	char *unknown_name;  /* the first failure of eval() that gave NULL instead */
+	struct map directives; /* see outlines.h */
+	struct map pointers;   /* values that came from pointers, which print as addresses */
+	char *unknown_name;    /* the first failure of eval() that gave NULL instead */
 	struct arena arena;
 };
 
@@ -46,6 +58,9 @@ struct world {
 void world_add(struct world *world, struct snapshot *snapshot);
 
 struct actor *world_actor(struct world *world, int64_t id);
+/* For one of the host's threads. */
+struct actor *input_actor(struct world *world, const struct input *input,
+			  const struct thread *thread);
 int64_t input_device_id(const struct input *input, const struct device *device);
 
 /* Fills `trace` and `calls` on first use. */

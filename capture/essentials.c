@@ -10,12 +10,15 @@
 /* The dynamic linker's entries have private fields, which debuggers read too. */
 #define LINK_ENTRY_SIZE (2 * KIB)
 #define THREAD_BLOCK_SIZE (4 * KIB)
+#define LOCK_REACH 64
 
-void essentials_prepare(struct essentials *essentials, struct snapshot *view)
+void essentials_prepare(struct essentials *essentials, struct snapshot *view, bool with_openmp)
 {
 	essentials->view = view;
 	essentials->program = program_create(&essentials->catalog, view, snapshot_host(view),
 					     snapshot_host_space(view));
+	if (with_openmp)
+		essentials->openmp = openmp_find(essentials->program);
 	jit_find_lists(essentials->program, &essentials->jit_lists);
 }
 
@@ -50,7 +53,20 @@ static void add_thread_locals(struct program *program, const struct device *host
 	}
 }
 
-void essentials_find(struct essentials *essentials, const struct device *host, range_list *wanted)
+/* A lock in the heap says who holds it. */
+static void add_awaited_objects(struct program *program, const struct device *host,
+				range_list *wanted)
+{
+	array_each(thread, &host->threads) {
+		uint64_t word = thread_blockage(program, thread).word;
+
+		if (word > LOCK_REACH)
+			array_add(wanted, word - LOCK_REACH, word + LOCK_REACH);
+	}
+}
+
+bool essentials_find(struct essentials *essentials, const struct device *host, size_t task_limit,
+		     range_list *wanted)
 {
 	struct program *program = essentials->program;
 	AUTO_ARRAY link_list entries = { 0 };
@@ -61,7 +77,10 @@ void essentials_find(struct essentials *essentials, const struct device *host, r
 	add_thread_locals(program, host, wanted);
 
 	program_forget_memory(program);
+	add_awaited_objects(program, host, wanted);
 	program->reads = wanted;
+	if (essentials->openmp)
+		openmp_read(essentials->openmp, host, task_limit);
 	link_map_read(program, &entries);
 	array_each(entry, &entries) {
 		array_add(wanted, entry->address, entry->address + LINK_ENTRY_SIZE);
@@ -72,10 +91,12 @@ void essentials_find(struct essentials *essentials, const struct device *host, r
 	array_each(object, &objects)
 		array_push(wanted, *object);
 	program->reads = NULL;
+	return !essentials->openmp || !essentials->openmp->over_limit;
 }
 
 void essentials_free(struct essentials *essentials)
 {
+	openmp_destroy(essentials->openmp);
 	if (essentials->program)
 		program_destroy(essentials->program);
 	catalog_free(&essentials->catalog);

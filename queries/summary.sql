@@ -1,4 +1,10 @@
--- The process, its commonest stacks and its problems. This is the default.
+-- What looks wrong, the process, its waits, commonest stacks and problems. This is the default.
+create temp table found as select * from findings;
+
+select kind as finding, thread, message
+from found
+limit 20;
+
 select snapshot, pid, rank, command,
        (select count(*) from threads t where t.snapshot = s.snapshot) as threads,
        taken_at,
@@ -6,6 +12,15 @@ select snapshot, pid, rank, command,
                  where t.snapshot = s.snapshot and fault is not null),
                 reason) as reason
 from snapshots s
+limit 20;
+
+select count(*) as waiting, min(thread) as first_thread, kind,
+       coalesce(object, hex64(address)) as object,
+       coalesce(owner, 'process ' || owner_pid) as owner, evidence, function, line
+from waits
+where kind not in ('syscall', 'sleep')
+group by snapshot, kind, address, waits.object, waits.owner, owner_pid, file, line
+order by waits.owner is null, count(*) desc, first_thread
 limit 20;
 
 -- A stack that took a fault comes first, however rare it is.
@@ -28,6 +43,7 @@ limit 20;
 
 select total - 20 as not_shown, kind, see
 from (select count(*) as total, 'snapshots' as kind, 'select * from snapshots' as see from snapshots
+      union all select count(*), 'findings', '-q findings' from found
       union all select count(*), 'stacks', '-q stacks' from stacks
       union all select count(distinct message), 'problems', '-q problems' from problems)
 where total > 20;

@@ -1,12 +1,18 @@
 # Included by the Makefile. Tests that need a program built a certain way build it themselves.
 
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/test_*.c))
-TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload interfere.so)
+TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload waits interfere.so \
+	omp_deadlock.gcc-O2 omp_truth.g++-O1 omp_truth.gfortran-O1 omp_tool.so many_cpus.so \
+	$(foreach name,truth hang busy,$(foreach way,gcc-O0 gcc-O2 clang-O0 clang-O2,omp_$(name).$(way))))
+SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 # No sanitizer: its shadow memory would change what is captured.
 COMPILE_TARGET := $(CC) $(LANGUAGE) $(WARNINGS) -g -pthread
 CONDA := $(abspath $(BUILD))/conda
 GDB18 ?= $(CONDA)/gdb/bin/gdb
 OPENCL ?= $(CONDA)/opencl
+BENCH_LIBOMP ?= $(CONDA)/llvm-openmp-22
+OPENMP_RUNTIMES ?= $(addprefix $(CONDA)/libgomp-,7 8 9 10 11 12 13 14 15 16) \
+	$(addprefix $(CONDA)/llvm-openmp-,14 15 16 17 18 19 20 21 22 23)
 
 .PHONY: test test-compat bench
 
@@ -15,14 +21,30 @@ $(BUILD)/targets/%: tests/targets/%.c tests/targets/common.h | $(GENERATED)
 	@echo CC $<
 	@$(COMPILE_TARGET) $(OPTIMIZE) -o $@ $(filter %.c,$^)
 
-$(BUILD)/targets/hazard: $(wildcard tests/targets/hazard*)
-$(BUILD)/targets/hazard $(BUILD)/targets/workload: OPTIMIZE := -O1 -Wl,-z,now
+# NAME.COMPILER-LEVEL
+define openmp_target
+$(BUILD)/targets/%.$1-$2: tests/targets/%.$3 $(wildcard tests/targets/*common.h)
+	@mkdir -p $$(@D)
+	@echo CC $$@
+	@$1 $4 -$2 -g -fopenmp -o $$@ $$<
+endef
+$(foreach compiler,gcc clang,$(foreach level,O0 O2, \
+	$(eval $(call openmp_target,$(compiler),$(level),c,$(LANGUAGE) $(WARNINGS)))))
+$(eval $(call openmp_target,g++,O1,c,-Wall))
+$(eval $(call openmp_target,gfortran,O1,f90,-Wall -J$(BUILD)/targets))
 
-$(BUILD)/targets/interfere.so: tests/targets/interfere.c tests/targets/common.h | $(GENERATED)
+$(BUILD)/targets/omp_tool.so: tests/targets/omp_tool.c
+	@mkdir -p $(@D)
+	@clang $(LANGUAGE) $(WARNINGS) -shared -fPIC -o $@ $<
+
+$(BUILD)/targets/hazard: $(wildcard tests/targets/hazard*)
+$(addprefix $(BUILD)/targets/,hazard workload waits): OPTIMIZE := -O1 -Wl,-z,now
+
+$(BUILD)/targets/%.so: tests/targets/%.c tests/targets/common.h | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(COMPILE_TARGET) -shared -fPIC -o $@ $<
 
-$(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/support/harness.o $(ARCHIVE)
+$(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBRARIES) -lcmocka -lm -ldl
 
@@ -40,11 +62,19 @@ $(CONDA)/gdb/bin/gdb:
 $(CONDA)/opencl:
 	$(call from_conda_forge,opencl,intel-opencl-rt)
 
-COMPAT_TESTS := $(BUILD)/tests/test_debuggers $(BUILD)/tests/compat_opencl
+$(CONDA)/libgomp-%:
+	$(call from_conda_forge,$(@F),--no-deps libgomp=$*)
 
-test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL)
-	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) tests/run $(COMPAT_TESTS)
+$(CONDA)/llvm-openmp-%:
+	$(call from_conda_forge,$(@F),--no-deps llvm-openmp=$*)
 
-bench: all $(TARGETS) $(GDB18)
+COMPAT_TESTS := $(addprefix $(BUILD)/tests/,test_debuggers compat_opencl test_openmp test_diagnosis \
+	compat_ompd)
+
+test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL) $(OPENMP_RUNTIMES)
+	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) OPENMP_RUNTIMES='$(OPENMP_RUNTIMES)' \
+		tests/run $(COMPAT_TESTS)
+
+bench: all $(TARGETS) $(GDB18) $(BENCH_LIBOMP)
 	scripts/install-packages bench
-	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) $(ONLY)
+	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) $(ONLY)

@@ -1,3 +1,4 @@
+#include "analyze/layers.h"
 #include "analyze/table.h"
 
 static const char *const origin_names[] = {
@@ -6,6 +7,10 @@ static const char *const origin_names[] = {
 	[FROM_SIGNAL_CONTEXT] = "signal-context",
 	[FROM_FRAME_POINTER] = "frame-pointer",
 	[FROM_CALL] = "call",
+};
+
+static const char *const layer_names[] = {
+	[LAYER_PROGRAM] = "program", [LAYER_SYSTEM] = "system", [LAYER_OPENMP] = "openmp"
 };
 
 static struct rows list_frames(const struct part *part)
@@ -38,6 +43,8 @@ static struct cell frame_cell(struct row *row, int column)
 		return cell_integer(call->place->inlined);
 	case frames_sp:
 		return cell_maybe(frame_register(call->frame, (uint64_t)actor->program->arch->sp));
+	case frames_layer:
+		return cell_text(layer_names[call_layer(actor, call)]);
 	case frames_found_by:
 		return cell_text(origin_names[call->frame->origin]);
 	default:

@@ -1,5 +1,6 @@
 #include "analyze/problems.h"
 
+#include "analyze/openmp.h"
 #include "analyze/table.h"
 #include "lib/base/text.h"
 
@@ -117,10 +118,55 @@ static void add_stack_trouble(struct survey *survey, const struct actor *actor)
 			  "supply any file that is missing; see frames.found_by", actor->id);
 }
 
+static void add_runtime_trouble(struct survey *survey, const struct omp_runtime *runtime)
+{
+	struct arena *arena = &survey->world->arena;
+	const char *path = runtime->module->module.path;
+
+	if (runtime->failure)
+		array_add(&survey->troubles, "openmp",
+			  arena_format(arena, "%s: the OMPD library cannot read this runtime: %s",
+				       path, runtime->failure),
+			  "give the library that came with it, and its symbols with --debug-dir");
+	else if (runtime->status == OMP_UNKNOWN_LAYOUT)
+		array_add(&survey->troubles, "openmp",
+			  arena_format(arena,
+				       "%s: the layout of this OpenMP runtime is unknown, or its "
+				       "data was not captured, so it has no regions, tasks or ICVs",
+				       path),
+			  "if it has an OMPD library, give that with --ompd-library");
+	else if (runtime->status == OMP_MISSING_FILE)
+		array_add(&survey->troubles, "openmp",
+			  arena_format(arena,
+				       "%s: without its file, this OpenMP runtime cannot be read",
+				       path),
+			  "give it with --sysroot or --debug-dir");
+	else if (runtime->torn)
+		array_add(&survey->troubles, "openmp",
+			  arena_format(arena,
+				       "%s: a team or task was being changed, or was not captured, "
+				       "and is left out",
+				       path),
+			  "take another snapshot");
+}
+
+static void add_openmp(struct survey *survey, const struct openmp *openmp)
+{
+	array_each(runtime, &openmp->runtimes)
+		add_runtime_trouble(survey, *runtime);
+	if (openmp->over_limit)
+		array_add(&survey->troubles, "openmp",
+			  arena_format(&survey->world->arena,
+				       "tasks past the first %d are left out", OMP_TASK_LIMIT),
+			  "the threads and regions are whole");
+}
+
 /* Only what the work so far has run into. */
 static void add_known(struct survey *survey, const struct input *input)
 {
 	add_recorded(survey, input);
+	if (input->openmp_read)
+		add_openmp(survey, input->openmp);
 	array_each(program, &input->programs)
 		add_modules(survey, *program);
 	for (size_t i = 0; i < input->thread_count; i++)
@@ -139,6 +185,7 @@ static struct rows list_problems(const struct part *part)
 		array_each(module, &(*program)->modules)
 			program_image(*program, *module);
 	}
+	input_openmp(part->world, part->input);
 	add_known(&survey, input);
 	part->world->problems_shown = true;
 	return ROWS_KEEPING(part, &survey.troubles);

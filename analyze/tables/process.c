@@ -31,6 +31,7 @@ static struct cell snapshot_cell(struct row *row, int column)
 		[snapshots_executable] = cell_text(snapshot->executable),
 		[snapshots_arch] = cell_text(arch_name(snapshot_host(snapshot))),
 		[snapshots_reason] = cell_text(snapshot->reason),
+		[snapshots_signal_sender] = cell_maybe(snapshot->signal_sender),
 		[snapshots_signal] = cell_maybe(snapshot->signal),
 		[snapshots_fault_address] = cell_maybe(snapshot->fault_address),
 		[snapshots_exit_code] = cell_maybe(snapshot->exit_code),

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define THREAD_RECORD_LIMIT (8 * KIB)
+
 static uint64_t active_mask(const struct thread *thread)
 {
 	uint64_t mask = 0;
@@ -24,6 +26,23 @@ static struct cell syscall_arguments(struct row *row, const struct thread *threa
 			      thread->syscall_arguments[i].value);
 	buffer_add_text(&text, "]");
 	return cell_text(arena_adopt(&row->scratch, buffer_text(&text)));
+}
+
+/* The C library puts a thread's own record at the top of its stack; the kernel, the main thread's
+ * name. */
+static struct range own_stack(const struct actor *actor)
+{
+	const struct snapshot *snapshot = actor->input->snapshot;
+	bool is_main = actor->thread->inner_tid == snapshot->inner_pid.value;
+	uint64_t top = is_main ? snapshot_auxv_entry(snapshot, AT_RANDOM).value
+			       : thread_pointer(actor->program->device, actor->thread).value;
+	const struct mapping *mapping =
+		top ? range_find(&actor->program->space->mappings, top) : NULL;
+
+	/* A stack that the program supplied may be any part of a mapping. */
+	return mapping && (is_main || mapping->range.end - top <= THREAD_RECORD_LIMIT)
+		       ? mapping->range
+		       : (struct range){ 0 };
 }
 
 static struct cell thread_cell(struct row *row, int column)
@@ -63,6 +82,10 @@ static struct cell thread_cell(struct row *row, int column)
 		return cell_duration(thread->user_time, SECOND);
 	case threads_system_seconds:
 		return cell_duration(thread->system_time, SECOND);
+	case threads_stack_start:
+		return cell_nonzero(own_stack(row->part->actor).start);
+	case threads_stack_end:
+		return cell_nonzero(own_stack(row->part->actor).end);
 	default:
 		return cell_maybe(thread->last_cpu);
 	}

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "lib/snapshot/snapshot.h"
+#include "lib/debuginfo/arch.h"
 
 #include <sys/user.h>
 
@@ -35,11 +35,3 @@ void cpu_set_syscall_result(struct cpu_state *state, long result);
 
 /* Bytes below the stack pointer that a function may use. */
 #define CPU_RED_ZONE 128
-
-/* Results that never reach a program: the kernel turns them into a restart, or into EINTR. */
-enum { RESTART_SYS = -512, RESTART_NOINTR = -513, RESTART_NOHAND = -514, RESTART_BLOCK = -516 };
-
-static inline bool is_restart_result(long result)
-{
-	return result == RESTART_BLOCK || (result >= RESTART_NOHAND && result <= RESTART_SYS);
-}

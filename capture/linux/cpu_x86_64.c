@@ -5,14 +5,6 @@
 
 #define USER32_CODE_SEGMENT 0x23
 
-/* The build lists these from the kernel's headers. */
-static const char *const syscall_names_64[] = {
-#include "syscalls_64.inc"
-};
-static const char *const syscall_names_32[] = {
-#include "syscalls_32.inc"
-};
-
 const uint32_t *cpu_register_sets(const struct cpu_state *state)
 {
 	static const uint32_t native[] = { NT_FPREGSET, NT_X86_XSTATE, 0 };
@@ -71,11 +63,7 @@ struct cpu_syscall cpu_syscall(const struct cpu_state *state)
 
 const char *cpu_syscall_name(long number, bool compatibility_mode)
 {
-	size_t count = compatibility_mode ? COUNT_OF(syscall_names_32) : COUNT_OF(syscall_names_64);
-
-	if (number < 0 || (size_t)number >= count)
-		return NULL;
-	return (compatibility_mode ? syscall_names_32 : syscall_names_64)[number];
+	return arch_syscall_name(compatibility_mode ? &arch_i386 : &arch_x86_64, (uint64_t)number);
 }
 
 void cpu_set_pc(struct cpu_state *state, uint64_t pc)

@@ -28,13 +28,13 @@ uint64_t fork_shared_size(const struct target *target)
 	return proc_number(target->status, "RssAnon") + proc_number(target->status, "VmSwap");
 }
 
-const char *fork_rules_for_process(const struct target *target)
+const char *fork_rules_for_process(const struct target *target, bool any_size)
 {
 	const char *status = target->status;
 
 	if (proc_number(status, "HugetlbPages"))
 		return "it uses hugetlb pages";
-	if (fork_shared_size(target) < LONG_STOP_SIZE)
+	if (!any_size && fork_shared_size(target) < LONG_STOP_SIZE)
 		return "the stop is short";
 	if (proc_number(status, "VmLck") || proc_number(status, "VmPin"))
 		return PINNED;

@@ -11,7 +11,7 @@
 uint64_t fork_shared_size(const struct target *target);
 
 /* Cheap, so it is asked again once the process has stopped. */
-const char *fork_rules_for_process(const struct target *target);
+const char *fork_rules_for_process(const struct target *target, bool any_size);
 /* `output_in_memory`: the snapshot goes to a file system that takes memory too. */
 const char *fork_rules_for_machine(const struct target *target, bool output_in_memory);
 const char *fork_rules_for_regions(const struct regions *regions);

@@ -8,3 +8,6 @@
 struct snapshot *live_view_create(const struct target *target, const struct regions *regions);
 void live_view_refresh(struct snapshot *view, const struct target *target,
 		       const struct regions *regions);
+/* Makes `memory` read the process itself, for as long as `owner` lasts. */
+void live_memory(struct snapshot *owner, const struct target *target, const struct regions *regions,
+		 extent_list *memory);

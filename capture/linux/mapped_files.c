@@ -1,5 +1,6 @@
 #include "capture/linux/mapped_files.h"
 
+#include "capture/openmp/openmp.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -51,8 +52,19 @@ static bool path_leads_to(const char *path, int fd)
 	       named.st_ino == opened.st_ino;
 }
 
+static bool holds_openmp(int fd, bool is_program)
+{
+	AUTO_FREE char *path = must_format("/proc/self/fd/%d", fd);
+	struct elf_file *file = elf_file_open(path);
+	bool found = openmp_is_in_file(file, is_program);
+
+	elf_file_close(file);
+	return found;
+}
+
 static void keep_file(const struct target *target, const struct region *region,
-		      const struct module *module, struct snapshot *snapshot, bool always)
+		      const struct module *module, struct snapshot *snapshot, bool always,
+		      address_list *runtimes)
 {
 	struct kept_file file = { .path = module->path, .address = module->range.start };
 	uint64_t size = 0;
@@ -60,6 +72,12 @@ static void keep_file(const struct target *target, const struct region *region,
 
 	if (fd < 0)
 		return;
+	bool is_program = text_equal(module->path, snapshot->executable);
+
+	if (runtimes && holds_openmp(fd, is_program)) {
+		array_add(runtimes, module->range.start);
+		always |= !is_program;
+	}
 	if (!module->build_id.size)
 		file.checksum.known = file_checksum(fd, &file.checksum.value);
 	if (always || !path_leads_to(module->path, fd)) {
@@ -73,13 +91,13 @@ static void keep_file(const struct target *target, const struct region *region,
 }
 
 void mapped_files_keep(const struct target *target, const struct regions *regions,
-		       struct snapshot *snapshot, bool all)
+		       struct snapshot *snapshot, bool all, address_list *runtimes)
 {
 	array_each(module, &snapshot_host_space(snapshot)->modules) {
 		const struct region *region = range_find(&regions->list, module->range.start);
 
 		if (region && mapping_has_file(&region->mapping) &&
 		    !(region->traits & REGION_DONT_DUMP))
-			keep_file(target, region, module, snapshot, all);
+			keep_file(target, region, module, snapshot, all, runtimes);
 	}
 }

@@ -8,7 +8,9 @@
 int mapped_file_open(const struct target *target, const struct snapshot *snapshot,
 		     const struct region *region, uint64_t *size);
 
-/* Keeps the modules' files, `all` or those that will be gone, and a checksum where one has no id.
+/*
+ * Keeps the modules' files, `all` or those that will be gone, and a checksum where one has no id.
+ * Given `runtimes`, it also keeps each OpenMP runtime, and lists where their modules start.
  */
 void mapped_files_keep(const struct target *target, const struct regions *regions,
-		       struct snapshot *snapshot, bool all);
+		       struct snapshot *snapshot, bool all, address_list *runtimes);

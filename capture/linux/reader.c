@@ -7,10 +7,12 @@
 #include "capture/linux/headroom.h"
 #include "capture/linux/live_view.h"
 #include "capture/linux/mapped_files.h"
+#include "capture/linux/peers.h"
 #include "capture/linux/process.h"
 #include "capture/linux/selection.h"
 #include "capture/linux/stacks.h"
 #include "capture/linux/threads.h"
+#include "capture/openmp/watch.h"
 #include "lib/base/file.h"
 #include "lib/snapshot/core_write.h"
 #include "lib/snapshot/memory_copy.h"
@@ -23,12 +25,18 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#define ONLY_STACKS "only stacks are copied"
+/* To follow this many OpenMP tasks, or one for each so many bytes, takes as long as a fork. */
+#define TASKS_WORTH_A_FORK 2048
+#define BYTES_FORKED_PER_TASK (64 * KIB)
+
 struct capture {
 	const struct capture_request *request;
 	struct snapshot *snapshot;
 	const char *why_frozen; /* NULL while a fork is planned */
 	bool stacks_only;
-	bool again; /* the copy proved unusable */
+	range_list wanted; /* with stacks only, all that is kept */
+	bool again;	   /* the copy proved unusable */
 	struct target target, copy;
 	struct regions regions;
 	struct tracer tracer;
@@ -90,10 +98,10 @@ static void survey(struct capture *capture)
 	const char **why = &capture->why_frozen;
 
 	choose_extent(capture);
-	if (!*why && (capture->request->freeze || capture->stacks_only))
-		*why = capture->stacks_only ? "only stacks are copied" : "--freeze";
-	*why = *why ?: fork_rules_for_process(target);
-	*why = *why ?: fork_rules_for_machine(target, output_takes_memory(capture));
+	if (!*why && capture->request->freeze)
+		*why = capture->stacks_only ? ONLY_STACKS : "--freeze";
+	if (!capture->stacks_only)
+		*why = *why ?: fork_rules_for_process(target, false) ?: fork_rules_for_machine(target, output_takes_memory(capture));
 	if (*why && !capture->stacks_only)
 		return;
 
@@ -105,9 +113,15 @@ static void survey(struct capture *capture)
 		capture->regions.list.count = 0;
 		*why = *why ?: "its mappings could not be read in advance";
 	}
-	if (capture->stacks_only)
+	if (capture->stacks_only) {
 		essentials_prepare(&capture->essentials,
-				   live_view_create(target, &capture->regions));
+				   live_view_create(target, &capture->regions),
+				   !capture->request->without_openmp);
+
+		const struct openmp *openmp = capture->essentials.openmp;
+
+		*why = *why ?: !openmp || !openmp->runtimes.count ? ONLY_STACKS : fork_rules_for_process(target, true) ?: fork_rules_for_machine(target, output_takes_memory(capture));
+	}
 	*why = *why ?: fork_rules_for_regions(&capture->regions);
 	*why = *why ?: loan_find_code(&capture->loan, target, &capture->regions);
 }
@@ -128,14 +142,13 @@ static struct error *stop(struct capture *capture)
 }
 
 static struct error *select_regions(struct capture *capture, const struct target *from,
-				    bool (*wanted)(const struct region *), const range_list *only,
-				    extent_list *out)
+				    bool (*wanted)(const struct region *), extent_list *out)
 {
 	struct selection selection;
 	struct error *error =
 		selection_begin(&selection, from, &capture->regions, capture->snapshot);
 
-	selection.only = only;
+	selection.only = capture->stacks_only ? &capture->wanted : NULL;
 	array_each(region, &capture->regions.list)
 		if (!error && (!wanted || wanted(region)))
 			error = selection_add(&selection, region);
@@ -169,22 +182,45 @@ static struct error *save_memory(struct capture *capture, bool held)
 	return request->codec ? NULL : core_write_memory(&capture->writer, capture->snapshot);
 }
 
-static struct error *copy_frozen(struct capture *capture)
+static bool find_essentials(struct capture *capture, const struct target *from, size_t task_limit)
+{
+	live_view_refresh(capture->essentials.view, from, &capture->regions);
+
+	bool whole = essentials_find(&capture->essentials, snapshot_host(capture->snapshot),
+				     task_limit, &capture->wanted);
+
+	range_list_merge(&capture->wanted, capture->snapshot->page_size);
+	return whole;
+}
+
+/* Sets `whole` unless there are so many tasks that they are better followed in a fork. */
+static struct error *find_wanted(struct capture *capture, bool *whole)
 {
 	struct snapshot *snapshot = capture->snapshot;
-	int directory = capture->target.directory;
-	AUTO_ARRAY range_list wanted = { 0 };
+	size_t worth_a_fork =
+		MAX(TASKS_WORTH_A_FORK, fork_shared_size(&capture->target) / BYTES_FORKED_PER_TASK);
+
+	TRY(regions_update(capture->target.directory, &snapshot->arena, &capture->regions));
+	stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot), &capture->wanted);
+	*whole = find_essentials(capture, &capture->target,
+				 capture->why_frozen ? OMP_TASK_LIMIT
+						     : MIN(worth_a_fork, OMP_TASK_LIMIT)) ||
+		 capture->why_frozen;
+	if (*whole)
+		capture->why_frozen = ONLY_STACKS;
+	return NULL;
+}
+
+static struct error *copy_frozen(struct capture *capture, bool wanted_is_whole)
+{
+	struct snapshot *snapshot = capture->snapshot;
 
 	snapshot->method = arena_format(&snapshot->arena, "freeze: %s", capture->why_frozen);
-	TRY((capture->stacks_only ? regions_update : regions_read)(directory, &snapshot->arena,
-								   &capture->regions));
-	if (capture->stacks_only) {
-		stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot), &wanted);
-		live_view_refresh(capture->essentials.view, &capture->target, &capture->regions);
-		essentials_find(&capture->essentials, snapshot_host(snapshot), &wanted);
-		range_list_merge(&wanted, snapshot->page_size);
-	}
-	TRY(select_regions(capture, &capture->target, NULL, capture->stacks_only ? &wanted : NULL,
+	if (!capture->stacks_only)
+		TRY(regions_read(capture->target.directory, &snapshot->arena, &capture->regions));
+	else if (!wanted_is_whole)
+		find_essentials(capture, &capture->target, OMP_TASK_LIMIT);
+	TRY(select_regions(capture, &capture->target, NULL,
 			   &snapshot_host_space(snapshot)->memory));
 	regions_publish(&capture->regions, snapshot);
 	return save_memory(capture, true);
@@ -220,11 +256,11 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 	struct fork_result result;
 
 	TRY(regions_update(target->directory, &snapshot->arena, &capture->regions));
-	if ((*why = fork_rules_for_process(target) ?: fork_rules_for_threads(&capture->tracer) ?:
+	if ((*why = fork_rules_for_process(target, capture->stacks_only) ?: fork_rules_for_threads(&capture->tracer) ?:
 		    fork_rules_for_regions(&capture->regions) ?:
 		    loan_find_thread(&capture->loan, &capture->tracer, &capture->regions)))
 		return NULL;
-	TRY(select_regions(capture, target, fork_loses, NULL, set_aside));
+	TRY(select_regions(capture, target, fork_loses, set_aside));
 	if (extents_stored_size(set_aside) > fork_shared_size(target)) {
 		*why = "a fork would not preserve most of its memory";
 	} else {
@@ -278,7 +314,12 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 	TRY(check_traits(capture));
 	if (capture->again)
 		return NULL;
-	TRY(select_regions(capture, &capture->copy, fork_preserves, NULL, memory));
+	if (capture->stacks_only) {
+		snapshot->method =
+			"copy-on-write: its many OpenMP tasks would have made a long stop";
+		find_essentials(capture, &capture->copy, OMP_TASK_LIMIT);
+	}
+	TRY(select_regions(capture, &capture->copy, fork_preserves, memory));
 	array_each(extent, set_aside)
 		array_push(memory, *extent);
 	memory_sort(memory);
@@ -286,14 +327,30 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 	return save_memory(capture, false);
 }
 
+static void find_causes(struct capture *capture, const address_list *runtimes)
+{
+	AUTO_ARRAY extent_list live = { 0 };
+
+	peers_find(&capture->target, capture->snapshot);
+	if (!runtimes->count)
+		return;
+	live_memory(capture->snapshot, &capture->target, &capture->regions, &live);
+	openmp_watch(capture->snapshot, runtimes, &live,
+		     capture->tracer.stopped_at + capture->tracer.pause);
+}
+
 static struct error *finish(struct capture *capture)
 {
 	const struct capture_request *request = capture->request;
 	struct snapshot *snapshot = capture->snapshot;
+	AUTO_ARRAY address_list runtimes = { 0 };
 
 	snapshot->pause = known(capture->tracer.pause);
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
-	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle);
+	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
+			  request->without_causes ? NULL : &runtimes);
+	if (!request->without_causes)
+		find_causes(capture, &runtimes);
 	if (request->bundle)
 		bundle_debug_files(snapshot, request->bundle, capture->target.pid);
 	if (request->core < 0)
@@ -306,10 +363,13 @@ static struct error *copy_memory(struct capture *capture)
 {
 	AUTO_ARRAY extent_list set_aside = { 0 };
 	pid_t copy = 0;
-	struct error *error = capture->why_frozen ? NULL : try_fork(capture, &set_aside, &copy);
+	bool wanted_is_whole = false;
+	struct error *error = capture->stacks_only ? find_wanted(capture, &wanted_is_whole) : NULL;
 
+	if (!error && !capture->why_frozen)
+		error = try_fork(capture, &set_aside, &copy);
 	if (!error && !copy)
-		error = copy_frozen(capture);
+		error = copy_frozen(capture, wanted_is_whole);
 	tracer_release(&capture->tracer);
 	if (!error && copy)
 		error = copy_forked(capture, copy, &set_aside);
@@ -384,6 +444,7 @@ struct error *linux_capture(const struct capture_request *request, struct snapsh
 		target_close(&capture.target);
 		target_close(&capture.copy);
 		array_free(&capture.regions.list);
+		array_free(&capture.wanted);
 		essentials_free(&capture.essentials);
 		if (!error && !capture.again) {
 			*ret = capture.snapshot;

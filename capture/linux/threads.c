@@ -1,6 +1,7 @@
 #include "capture/linux/threads.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -56,8 +57,11 @@ static bool describe_stopped(struct snapshot *snapshot, struct thread *thread,
 			     const struct tracee *tracee, uint8_t *scratch)
 {
 	struct cpu_syscall call = cpu_syscall(&tracee->found);
-	bool waiting =
-		call.number >= 0 && (is_restart_result(call.result) || call.result == -EINTR);
+	/* The stop ends a write to a full pipe with the count so far. */
+	bool waiting = call.number >= 0 &&
+		       (is_restart_result(call.result) || call.result == -EINTR ||
+			(text_ends_with(tracee->wchan, "pipe_write") && call.result > 0 &&
+			 (uint64_t)call.result != call.arguments[2]));
 	char state = tracee->before.state;
 
 	set_syscall(thread, &call, tracee->found.compatibility_mode);

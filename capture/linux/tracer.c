@@ -28,7 +28,7 @@ static const char *const restartable_waits[] = {
 	"semop",	"semtimedop",	   "semtimedop_time64",
 	"sendfile",	"sendmmsg",	   "sendmsg",
 	"sendto",	"socketcall",	   "splice",
-	"write",	"writev",
+	"write",	"writev",	   NULL,
 };
 
 /* Set only while this thread is inside PTRACE_SEIZE. */
@@ -100,13 +100,10 @@ static void hide_interruption(struct tracee *tracee)
 	struct cpu_syscall call = cpu_syscall(&tracee->found);
 	const char *name = cpu_syscall_name(call.number, tracee->found.compatibility_mode);
 
-	if (call.result != -EINTR || tracee->group_stopped)
-		return;
-	for (size_t i = 0; i < COUNT_OF(restartable_waits); i++) {
-		if (text_equal(name, restartable_waits[i])) {
-			cpu_set_syscall_result(&tracee->resumed, RESTART_NOHAND);
-			cpu_write(tracee->tid, &tracee->resumed);
-		}
+	if (call.result == -EINTR && !tracee->group_stopped &&
+	    text_is_among(name, restartable_waits)) {
+		cpu_set_syscall_result(&tracee->resumed, RESTART_NOHAND);
+		cpu_write(tracee->tid, &tracee->resumed);
 	}
 }
 

@@ -30,6 +30,7 @@ static inline struct range range_overlap(struct range a, struct range b)
 	return (struct range){ start, MAX(start, MIN(a.end, b.end)) };
 }
 
+typedef ARRAY(uint64_t) address_list;
 typedef ARRAY(struct range) range_list;
 
 /* Appends in address order, joining a range to the last one where they touch. */

@@ -135,6 +135,20 @@ bool text_equal(const char *a, const char *b)
 	return a == b || (a && b && !strcmp(a, b));
 }
 
+bool text_is_among(const char *text, const char *const *list)
+{
+	while (*list && !text_equal(*list, text))
+		list++;
+	return *list;
+}
+
+bool text_starts_with_any(const char *text, const char *const *list)
+{
+	while (*list && !text_starts_with(text, *list))
+		list++;
+	return *list;
+}
+
 bool text_to_int(const char *text, int *ret)
 {
 	char *end;

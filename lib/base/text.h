@@ -26,5 +26,8 @@ struct bytes text_bytes(const char *text);
 bool text_starts_with(const char *text, const char *prefix); /* false for NULL */
 bool text_ends_with(const char *text, const char *suffix);   /* false for NULL */
 bool text_equal(const char *a, const char *b);		     /* NULL equals only NULL */
+/* The lists end with NULL. Both are false for NULL. */
+bool text_is_among(const char *text, const char *const *list);
+bool text_starts_with_any(const char *text, const char *const *list);
 /* A whole, plain decimal number from 0 to INT_MAX. */
 bool text_to_int(const char *text, int *ret);

@@ -24,6 +24,11 @@ const char *arch_name(const struct device *device)
 	return arch ? arch->name : NULL;
 }
 
+const char *arch_syscall_name(const struct arch *arch, uint64_t number)
+{
+	return number < arch->syscall_count ? arch->syscall_names[number] : NULL;
+}
+
 struct bytes register_set_slice(const struct thread *thread, uint32_t set, size_t offset,
 				size_t size)
 {
@@ -81,7 +86,7 @@ static struct maybe number_of(const struct device *device, struct bytes bytes)
 			       bytes.size != 0 };
 }
 
-static struct maybe register_named(const struct device *device, const struct thread *thread,
+struct maybe thread_named_register(const struct device *device, const struct thread *thread,
 				   const char *name)
 {
 	for (const struct register_group *group = arch_of(device)->registers; group->name; group++)
@@ -90,21 +95,26 @@ static struct maybe register_named(const struct device *device, const struct thr
 	return (struct maybe){ 0 };
 }
 
+struct maybe thread_numbered_register(const struct device *device, const struct thread *thread,
+				      int dwarf)
+{
+	return number_of(device, arch_register_bytes(arch_of(device), thread, dwarf));
+}
+
 struct maybe thread_pc(const struct device *device, const struct thread *thread)
 {
 	const struct arch *arch = arch_of(device);
 
 	return thread->pc.known || !arch ? thread->pc
-					 : register_named(device, thread, arch->pc_name);
+					 : thread_named_register(device, thread, arch->pc_name);
 }
 
 struct maybe thread_sp(const struct device *device, const struct thread *thread)
 {
 	const struct arch *arch = arch_of(device);
 
-	return thread->sp.known || !arch
-		       ? thread->sp
-		       : number_of(device, arch_register_bytes(arch, thread, arch->sp));
+	return thread->sp.known || !arch ? thread->sp
+					 : thread_numbered_register(device, thread, arch->sp);
 }
 
 struct maybe thread_pointer(const struct device *device, const struct thread *thread)
@@ -113,6 +123,7 @@ struct maybe thread_pointer(const struct device *device, const struct thread *th
 
 	if (!arch)
 		return (struct maybe){ 0 };
-	return arch->thread_pointer ? arch->thread_pointer(thread)
-				    : register_named(device, thread, arch->thread_pointer_name);
+	return arch->thread_pointer
+		       ? arch->thread_pointer(thread)
+		       : thread_named_register(device, thread, arch->thread_pointer_name);
 }

@@ -73,6 +73,9 @@ struct arch {
 	struct signal_stub signal_stubs[2];
 	struct tls_layout tls;
 	int8_t syscall_arguments[SYSCALL_ARGUMENTS];
+	const char *syscall_number_name; /* a register that keeps the number during the call */
+	const char *const *syscall_names;
+	size_t syscall_count;
 	bool x87_long_double;
 	const struct dialect *dialect; /* a vendor's DWARF operations and address spaces */
 	/* Adds registers that are put together from several places. */
@@ -89,10 +92,25 @@ extern const struct arch arch_x86_64, arch_i386, arch_aarch64, arch_arm, arch_pp
 const struct arch *arch_of(const struct device *device);
 const char *arch_name(const struct device *device);
 
+/* NULL if it is unknown. */
+const char *arch_syscall_name(const struct arch *arch, uint64_t number);
+
+/* Results that never reach a program: the kernel turns them into a restart, or into EINTR. */
+enum { RESTART_SYS = -512, RESTART_NOINTR = -513, RESTART_NOHAND = -514, RESTART_BLOCK = -516 };
+
+static inline bool is_restart_result(long result)
+{
+	return result == RESTART_BLOCK || (result >= RESTART_NOHAND && result <= RESTART_SYS);
+}
+
 void arch_list_registers(const struct device *device, const struct thread *thread,
 			 struct arena *arena, register_list *out);
 /* Empty if the snapshot lacks it. Composite registers are not found. */
 struct bytes arch_register_bytes(const struct arch *arch, const struct thread *thread, int dwarf);
+struct maybe thread_named_register(const struct device *device, const struct thread *thread,
+				   const char *name);
+struct maybe thread_numbered_register(const struct device *device, const struct thread *thread,
+				      int dwarf);
 struct maybe thread_pc(const struct device *device, const struct thread *thread);
 struct maybe thread_sp(const struct device *device, const struct thread *thread);
 struct maybe thread_pointer(const struct device *device, const struct thread *thread);

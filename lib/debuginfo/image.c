@@ -51,6 +51,8 @@ void image_destroy(struct image *image)
 	map_free(&image->calls, NULL);
 	map_free(&image->entities, NULL);
 	map_free(&image->address_slots, NULL);
+	map_free(&image->slot_names, NULL);
+	map_free(&image->imports, NULL);
 	symbol_table_free(&image->symbols);
 	elf_file_close(image->main);
 	elf_file_close(image->debug);

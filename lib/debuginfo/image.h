@@ -29,6 +29,7 @@ struct image {
 	struct map types, children, expressions, calls; /* by where they lie in the DWARF */
 	ARRAY(struct entity *) globals;
 	struct map entities, address_slots; /* by name */
+	struct map slot_names, imports;	    /* by address, and by name */
 	bool address_slots_indexed;
 	struct arena arena;
 };

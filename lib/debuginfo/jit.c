@@ -11,11 +11,10 @@
 void jit_find_lists(struct program *program, address_list *out)
 {
 	array_each(module, &program->modules) {
-		struct image *image = program_image(program, *module);
-		GElf_Sym symbol;
+		uint64_t list = program_symbol_in(program, *module, DESCRIPTOR, false);
 
-		if (image && elf_file_find_symbol(image_headers(image), DESCRIPTOR, &symbol))
-			array_add(out, (*module)->bias + symbol.st_value);
+		if (list)
+			array_add(out, list);
 	}
 }
 

@@ -174,11 +174,9 @@ static bool next_relocation(Elf_Data *data, int index, GElf_Rela *ret)
 	return true;
 }
 
-static void index_address_slots(const struct program *program, struct image *image)
+static void index_relocations(const struct program *program, struct image *image, Elf_Scn *section)
 {
 	Elf *elf = image->main->elf;
-	Elf_Scn *section = elf_file_find_section(image->main, ".rela.dyn")
-				   ?: elf_file_find_section(image->main, ".rel.dyn");
 	Elf_Data *relocations = elf_getdata(section, NULL);
 	GElf_Shdr header, table;
 	GElf_Rela relocation;
@@ -190,24 +188,53 @@ static void index_address_slots(const struct program *program, struct image *ima
 
 	Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
 
-	for (int i = 0; next_relocation(relocations, i, &relocation); i++)
-		if (is_address_slot(program, GELF_R_TYPE(relocation.r_info)) &&
-		    !relocation.r_addend &&
-		    gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-			map_put(&image->address_slots,
-				hash_text(0, elf_strptr(elf, table.sh_link, symbol.st_name)),
+	for (int i = 0; next_relocation(relocations, i, &relocation); i++) {
+		char *name =
+			!relocation.r_addend && GELF_R_SYM(relocation.r_info) &&
+					gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info),
+						    &symbol)
+				? elf_strptr(elf, table.sh_link, symbol.st_name)
+				: NULL;
+
+		if (!name)
+			continue;
+		map_put(&image->imports, hash_text(0, name), name);
+		if (is_address_slot(program, GELF_R_TYPE(relocation.r_info)))
+			map_put(&image->address_slots, hash_text(0, name),
 				arena_copy(&image->arena, &relocation.r_offset, sizeof(uint64_t)));
+		/* Any other word that starts as a function's address is the program's to change. */
+		if (is_address_slot(program, GELF_R_TYPE(relocation.r_info)) ||
+		    (program->arch == &arch_x86_64 &&
+		     GELF_R_TYPE(relocation.r_info) == R_X86_64_JUMP_SLOT))
+			map_put(&image->slot_names, relocation.r_offset, name);
+	}
+}
+
+static struct image *with_slots(const struct program *program, struct image *image)
+{
+	static const char *const sections[] = { ".rela.dyn", ".rel.dyn", ".rela.plt" };
+
+	for (size_t i = 0; !image->address_slots_indexed && image->main && i < COUNT_OF(sections);
+	     i++)
+		index_relocations(program, image, elf_file_find_section(image->main, sections[i]));
+	image->address_slots_indexed = true;
+	return image;
+}
+
+const char *link_map_slot_name(struct program *program, struct loaded_module *module, uint64_t slot)
+{
+	return map_get(&with_slots(program, module->image)->slot_names, slot - module->bias);
+}
+
+bool link_map_imports(struct program *program, struct loaded_module *module, const char *name)
+{
+	return map_get(&with_slots(program, module->image)->imports, hash_text(0, name));
 }
 
 struct maybe link_map_bound_address(struct program *program, struct loaded_module *module,
 				    const char *name)
 {
-	struct image *image = module->image;
-
-	if (!image->address_slots_indexed && image->main)
-		index_address_slots(program, image);
-	image->address_slots_indexed = true;
-
+	struct image *image = with_slots(program, module->image);
 	const uint64_t *slot = map_get(&image->address_slots, hash_text(0, name));
 	struct maybe bound =
 		slot ? program_read_word(program, module->bias + *slot) : (struct maybe){ 0 };

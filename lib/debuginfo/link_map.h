@@ -19,3 +19,7 @@ void link_map_add_modules(struct program *program);
 /* Where the dynamic linker bound a module's uses of a variable, if it has any such uses. */
 struct maybe link_map_bound_address(struct program *program, struct loaded_module *module,
 				    const char *name);
+/* The symbol whose address the dynamic linker keeps at `slot`; or NULL. */
+const char *link_map_slot_name(struct program *program, struct loaded_module *module,
+			       uint64_t slot);
+bool link_map_imports(struct program *program, struct loaded_module *module, const char *name);

@@ -194,3 +194,23 @@ bool places_in_prologue(const struct places *places, uint64_t address)
 	return address < row_address(rows, first + 1) &&
 	       dwarf_haspc(&function, row_address(rows, first + 1)) > 0;
 }
+
+void places_first_line(const struct places *places, uint64_t entry, const char **file,
+		       uint32_t *line)
+{
+	Dwarf_Lines *rows;
+	size_t count;
+	int number;
+
+	if (dwarf_getsrclines(&places->unit->skeleton, &rows, &count))
+		return;
+
+	size_t first = first_row_of(rows, count, entry);
+
+	if (row_address(rows, first) == entry &&
+	    !dwarf_lineno(dwarf_onesrcline(rows, first), &number)) {
+		*file = absolute_path(places->unit,
+				      dwarf_linesrc(dwarf_onesrcline(rows, first), NULL, NULL));
+		*line = (uint32_t)number;
+	}
+}

@@ -29,3 +29,6 @@ struct places *image_places_at(struct image *image, uint64_t address);
 const char *unit_declaration_file(struct unit *unit, Dwarf_Die *die);
 /* Whether the function has yet to set up its frame, and store its arguments there. */
 bool places_in_prologue(const struct places *places, uint64_t address);
+/* Of the several lines that a function's entry may have, the one where its source begins. */
+void places_first_line(const struct places *places, uint64_t entry, const char **file,
+		       uint32_t *line);

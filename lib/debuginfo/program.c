@@ -46,6 +46,7 @@ void program_destroy(struct program *program)
 {
 	array_free(&program->modules);
 	array_free(&program->module_index);
+	map_free(&program->routines, NULL);
 	arena_free(&program->arena);
 	free(program->cache);
 	free(program);
@@ -127,6 +128,17 @@ struct places *program_places_at(struct program *program, uint64_t address)
 	struct image *image = program_image(program, module);
 
 	return image ? image_places_at(image, address - module->bias) : &unknown_places;
+}
+
+uint64_t program_symbol_in(struct program *program, struct loaded_module *module, const char *name,
+			   bool only_exported)
+{
+	struct image *image = program_image(program, module);
+	GElf_Sym symbol;
+
+	if (!image || !elf_file_find_symbol(image_headers(image), name, only_exported, &symbol))
+		return 0;
+	return module->bias + symbol.st_value;
 }
 
 char *program_describe_address(struct program *program, uint64_t address)

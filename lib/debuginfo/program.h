@@ -41,6 +41,7 @@ struct program {
 	range_index module_index;
 	bool generated_sought;
 	struct tls_fields *tls_fields;
+	struct map routines; /* see lib/code/routine.h */
 	struct cached_page *cache;
 	range_list *reads; /* if set, collects the memory that is asked for */
 	struct arena arena;
@@ -63,6 +64,9 @@ struct loaded_module *program_main_module(struct program *program);
 struct image *program_image(struct program *program, struct loaded_module *module);
 
 struct places *program_places_at(struct program *program, uint64_t address);
+/* Where a module has a symbol; 0 if it has none. Private ones count unless `only_exported`. */
+uint64_t program_symbol_in(struct program *program, struct loaded_module *module, const char *name,
+			   bool only_exported);
 /* "name" or "name+0x10"; or NULL. To free. */
 char *program_describe_address(struct program *program, uint64_t address);
 

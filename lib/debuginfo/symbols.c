@@ -10,9 +10,10 @@
 /* A label without a size names no more code than this. */
 #define LABEL_REACH (64 * KIB)
 
-/* Walks every symbol table of a file. Start with only `file` set. */
+/* Walks every symbol table of a file. Start with only the first two members set. */
 struct symbol_walk {
 	const struct elf_file *file;
+	bool only_exported;
 	Elf_Scn *section;
 	GElf_Shdr header;
 	Elf_Data *data;
@@ -36,18 +37,19 @@ static const char *next_symbol(struct symbol_walk *walk, GElf_Sym *ret)
 		if (!(walk->section = elf_nextscn(elf, walk->section)))
 			return NULL;
 
-		bool is_table =
-			gelf_getshdr(walk->section, &walk->header) &&
-			(walk->header.sh_type == SHT_SYMTAB || walk->header.sh_type == SHT_DYNSYM);
+		bool is_table = gelf_getshdr(walk->section, &walk->header) &&
+				((walk->header.sh_type == SHT_SYMTAB && !walk->only_exported) ||
+				 walk->header.sh_type == SHT_DYNSYM);
 
 		walk->data = is_table ? elf_getdata(walk->section, NULL) : NULL;
 		walk->next = 0;
 	}
 }
 
-bool elf_file_find_symbol(const struct elf_file *file, const char *name, GElf_Sym *ret)
+bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool only_exported,
+			  GElf_Sym *ret)
 {
-	struct symbol_walk walk = { file };
+	struct symbol_walk walk = { file, only_exported };
 
 	for (const char *found; file && (found = next_symbol(&walk, ret));)
 		if (!strcmp(found, name))

@@ -27,7 +27,8 @@ void symbol_table_free(struct symbol_table *table);
 const struct symbol *symbol_at(const struct symbol_table *table, uint64_t address);
 const struct symbol *symbol_named(struct symbol_table *table, const char *linkage_name);
 /* One symbol that the file defines, without building a table. */
-bool elf_file_find_symbol(const struct elf_file *file, const char *name, GElf_Sym *ret);
+bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool only_exported,
+			  GElf_Sym *ret);
 
 /* The name itself, if it is not a mangled one. */
 const char *demangle(struct arena *arena, const char *name, bool with_parameters);

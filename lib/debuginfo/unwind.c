@@ -13,10 +13,10 @@ static struct frame blank_frame(struct program *program)
 	};
 }
 
-static struct frame innermost_frame(struct program *program, const struct thread *thread)
+void frame_from_registers(struct frame *frame, const struct program *program,
+			  const struct thread *thread)
 {
 	const struct arch *arch = program->arch;
-	struct frame frame = blank_frame(program);
 	bool big_endian = program->device->encoding.big_endian;
 
 	for (int number = 0; number < arch->frame_registers; number++) {
@@ -24,18 +24,17 @@ static struct frame innermost_frame(struct program *program, const struct thread
 
 		/* Of a vector register that a call preserves, only the low word is kept. */
 		frame_set_register(
-			&frame, number,
+			frame, number,
 			(struct maybe){ bytes_to_number(bytes.data, MIN(bytes.size, 8), big_endian),
 					bytes.size != 0 });
 	}
 	if (thread->sp.known) {
-		frame_set_register(&frame, arch->sp, thread->sp);
+		frame_set_register(frame, arch->sp, thread->sp);
 		for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-			frame_set_register(&frame, arch->syscall_arguments[i],
+			frame_set_register(frame, arch->syscall_arguments[i],
 					   thread->syscall_arguments[i]);
 	}
-	frame.pc = thread_pc(program->device, thread).value;
-	return frame;
+	frame->pc = thread_pc(program->device, thread).value;
 }
 
 static bool may_be_code(struct program *program, uint64_t address)
@@ -251,7 +250,10 @@ void trace_unwind(struct trace *trace, struct program *program, const struct thr
 		trace->broken = "the thread's registers were not captured";
 	} else if (thread_sp(program->device, thread)
 			   .value) { /* a kernel's own worker has no stack */
-		array_push(&trace->frames, innermost_frame(program, thread));
+		struct frame innermost = blank_frame(program);
+
+		frame_from_registers(&innermost, program, thread);
+		array_push(&trace->frames, innermost);
 		while (add_caller(trace))
 			continue;
 	}

@@ -191,14 +191,17 @@ static bool read_signal(struct snapshot *snapshot, struct cursor *cursor)
 
 	cursor_take(cursor, cursor->encoding.word_size - 4U);
 
-	uint64_t address = cursor_word(cursor);
+	struct cursor same_place = *cursor;
+	uint64_t address = cursor_word(cursor), sender = cursor_number(&same_place, 4);
+	bool is_first = !cursor->overrun && snapshot_host(snapshot)->threads.count <= 1;
 	bool is_fault =
 		signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
 
 	/* A signal that was sent, or a fault that the CPU gave no address for, has none. */
-	if (is_fault && code > 0 && code != SI_KERNEL && !cursor->overrun &&
-	    snapshot_host(snapshot)->threads.count <= 1)
+	if (is_fault && code > 0 && code != SI_KERNEL && is_first)
 		snapshot->fault_address = known(address);
+	if ((code == SI_USER || code == SI_TKILL || code == SI_QUEUE) && signal && is_first)
+		snapshot->signal_sender = known(sender);
 	return !cursor->overrun;
 }
 

@@ -17,6 +17,7 @@ enum note_type {
 	NOTE_OPEN_FILES,
 	NOTE_ENVIRONMENT,
 	NOTE_PROBLEMS,
+	NOTE_STALLS,
 };
 
 /* One list of fields drives both the writer and the reader. New fields go at the end. */
@@ -52,7 +53,8 @@ static const struct field thread_fields[] = {
 	FIELD(thread, syscall_arguments[2]), FIELD(thread, syscall_arguments[3]),
 	FIELD(thread, syscall_arguments[4]), FIELD(thread, syscall_arguments[5]),
 	FIELD(thread, pc), FIELD(thread, sp), FIELD(thread, user_time), FIELD(thread, system_time),
-	FIELD(thread, last_cpu), FIELD(thread, syscall_name), { FIELD_END },
+	FIELD(thread, last_cpu), FIELD(thread, syscall_name), FIELD(thread, peer_pid),
+	FIELD(thread, peer_name), { FIELD_END },
 };
 static const struct field mapping_fields[] = {
 	FIELD(mapping, range.start), FIELD(mapping, range.end), FIELD(mapping, file_offset),
@@ -70,6 +72,9 @@ static const struct field text_fields[] = { { FIELD_TEXT, 0 }, { FIELD_END } };
 static const struct field problem_fields[] = {
 	FIELD(problem, kind), FIELD(problem, message), FIELD(problem, advice), FIELD(problem, tid),
 	{ FIELD_END },
+};
+static const struct field stall_fields[] = {
+	FIELD(stall, team), FIELD(stall, fingerprint), FIELD(stall, duration), { FIELD_END },
 };
 /* clang-format on */
 
@@ -161,6 +166,7 @@ void own_notes_write(struct buffer *out, const struct snapshot *snapshot, uint64
 	WRITE_ALL(out, NOTE_OPEN_FILES, open_file_fields, &snapshot->open_files);
 	WRITE_ALL(out, NOTE_ENVIRONMENT, text_fields, &snapshot->environment);
 	WRITE_ALL(out, NOTE_PROBLEMS, problem_fields, &snapshot->problems);
+	WRITE_ALL(out, NOTE_STALLS, stall_fields, &snapshot->stalls);
 }
 
 /* Lists the threads in our order, each with what the kernel's notes gave for it. */
@@ -241,6 +247,9 @@ struct error *own_note_read(struct snapshot *snapshot, const struct elf_note *no
 		break;
 	case NOTE_PROBLEMS:
 		READ_ALL(&cursor, problem_fields, &snapshot->problems);
+		break;
+	case NOTE_STALLS:
+		READ_ALL(&cursor, stall_fields, &snapshot->stalls);
 		break;
 	default:
 		break;

@@ -43,6 +43,7 @@ void snapshot_destroy(struct snapshot *snapshot)
 	array_free(&snapshot->open_files);
 	array_free(&snapshot->environment);
 	array_free(&snapshot->problems);
+	array_free(&snapshot->stalls);
 	array_free(&snapshot->sources);
 	arena_free(&snapshot->arena);
 	free(snapshot);

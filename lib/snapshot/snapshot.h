@@ -85,6 +85,8 @@ struct thread {
 	struct maybe pc, sp; /* only for a thread whose registers could not be read */
 	struct maybe user_time, system_time; /* nanoseconds */
 	struct maybe last_cpu;
+	struct maybe peer_pid; /* the process that it waits for, by a pipe, a file lock or wait */
+	const char *peer_name;
 	uint64_t pending_signals, blocked_signals;
 	ARRAY(struct register_set) registers;
 	uint32_t simd_width;
@@ -111,10 +113,16 @@ struct problem {
 	struct maybe tid;
 };
 
+/* An OpenMP team whose barrier did not move for a while after the snapshot. */
+struct stall {
+	uint64_t team, fingerprint;
+	uint64_t duration; /* nanoseconds */
+};
+
 struct snapshot {
 	const char *path, *producer, *host, *command, *executable, *reason, *method;
 	struct maybe pid, inner_pid, ppid, uid, gid, rank;
-	struct maybe signal, fault_address, exit_code;
+	struct maybe signal, signal_sender, fault_address, exit_code;
 	struct maybe pause; /* nanoseconds */
 	uint64_t page_size;
 	bool complete;
@@ -123,6 +131,7 @@ struct snapshot {
 	ARRAY(struct open_file) open_files;
 	ARRAY(const char *) environment;
 	ARRAY(struct problem) problems;
+	ARRAY(struct stall) stalls;
 	ARRAY(struct source *) sources;
 	const struct source *file; /* the plain core that it was read from */
 	struct arena arena;

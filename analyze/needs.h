@@ -1,0 +1,12 @@
+/* What a live query must copy from the process, judged by the words in its SQL. */
+#pragma once
+
+#include <stdbool.h>
+
+struct sql_needs {
+	bool memory; /* beyond the stacks */
+	bool openmp;
+	bool causes; /* of its waits, which lie outside the snapshot */
+};
+
+struct sql_needs sql_needs(const char *sql);

@@ -1,0 +1,79 @@
+/* Gives an owner to each awaited lock that records none, if exactly one thread's code holds it. */
+#include "analyze/waits/waits.h"
+#include "lib/code/held_locks.h"
+
+struct claim {
+	struct actor *actor;
+	uint64_t lock;
+	bool contested;
+};
+
+static uint64_t key_of(const struct wait *wait)
+{
+	return wait->unnamed		   ? UNNAMED_CRITICAL
+	       : wait->kind == WAIT_ATOMIC ? ATOMIC_SECTION : wait->address ?: wait->omp ? wait->omp->inner_lock : 0;
+}
+
+static bool lacks_owner(const struct wait *wait)
+{
+	return !wait->owner && key_of(wait) &&
+	       (wait->kind == WAIT_LOCK || wait->kind == WAIT_CRITICAL ||
+		wait->kind == WAIT_ATOMIC || wait->kind == WAIT_SPINLOCK ||
+		wait->kind == WAIT_RWLOCK);
+}
+
+static void stake(struct claim *claim, struct actor *actor, uint64_t lock)
+{
+	if (claim && claim->actor)
+		claim->contested |= claim->actor != actor;
+	else if (claim)
+		*claim = (struct claim){ actor, lock };
+}
+
+static void stake_claims(const struct wait *wait, struct lock_analysis *analysis,
+			 const struct map *claims)
+{
+	struct actor *actor = wait->actor;
+	AUTO_ARRAY address_list held = { 0 };
+	const struct frame *last = NULL;
+
+	array_each(call, &actor->calls) {
+		if (call->frame != last && call_layer(actor, call) == LAYER_PROGRAM)
+			frame_held_locks(analysis, last = call->frame,
+					 wait->address || wait->unnamed ? key_of(wait) : 0, &held);
+	}
+	array_each(lock, &held) {
+		stake(map_get(claims, *lock), actor, *lock);
+		array_each(runtime, &actor->input->openmp->runtimes)
+			if ((*runtime)->reader == &libomp_reader && (*runtime)->layout)
+				stake(map_get(claims, libomp_inner_lock(*runtime, *lock)), actor,
+				      *lock);
+	}
+}
+
+void infer_holders(const struct inquiry *inquiry)
+{
+	struct wait *end = inquiry->waits + inquiry->count;
+	struct lock_analysis analysis = { inquiry->program };
+	struct map claims = { 0 };
+
+	for (const struct wait *wait = inquiry->waits; wait < end; wait++)
+		if (lacks_owner(wait) && !map_get(&claims, key_of(wait)))
+			map_put(&claims, key_of(wait), NEW(struct claim));
+	for (const struct wait *wait = inquiry->waits; wait < end && claims.count; wait++)
+		stake_claims(wait, &analysis, &claims);
+	for (struct wait *wait = inquiry->waits; wait < end; wait++) {
+		const struct claim *claim =
+			lacks_owner(wait) ? map_get(&claims, key_of(wait)) : NULL;
+
+		/* Readers share a lock, and a writer waits for each of them. */
+		if (claim && claim->actor && (!claim->contested || wait->kind == WAIT_RWLOCK)) {
+			wait->owner = claim->actor;
+			wait->inferred = true;
+			if (wait->kind == WAIT_LOCK)
+				wait->address = claim->lock;
+		}
+	}
+	map_free(&claims, free);
+	lock_analysis_free(&analysis);
+}

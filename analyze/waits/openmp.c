@@ -1,0 +1,224 @@
+/* Waits in an OpenMP runtime: what its structures say, checked and completed by the stack. */
+#include "analyze/outlines.h"
+#include "analyze/waits/waits.h"
+#include "lib/base/text.h"
+#include "lib/code/lock_calls.h"
+
+/* libomp's two kinds of lock that lie in the program's own word, with their owner. */
+enum { SPIN_LOCK_TAG = 3, FUTEX_LOCK_TAG = 5 };
+
+/* The runtime may be in the C library, to sleep or to yield. */
+static const struct frame *innermost_runtime_frame(const struct wait *wait,
+						   const struct omp_runtime *runtime)
+{
+	for (const struct frame *frame = wait->excursion.first; frame != wait->excursion.end;
+	     frame++)
+		if (frame_runtime(wait->actor, frame))
+			return frame_runtime(wait->actor, frame) == runtime ? frame : NULL;
+	return NULL;
+}
+
+/* A body that ends with a jump into the runtime leaves only the runtime's call of that body. */
+static bool body_has_jumped(const struct wait *wait)
+{
+	for (const struct frame *frame = wait->excursion.first; frame != wait->excursion.end;
+	     frame++) {
+		const struct callee callee = frame_callee(wait->actor->program, frame);
+
+		if (callee.indirect && frame_runtime(wait->actor, frame))
+			return true;
+	}
+	return false;
+}
+
+static bool entered_at_barrier(const struct wait *wait)
+{
+	static const char *const parts[] = { "barrier", "_end", "reduce", "_copy" };
+	const char *name = wait->excursion.entry;
+
+	for (size_t i = 0; name && i < COUNT_OF(parts); i++)
+		if (strstr(name, parts[i]))
+			return true;
+	return !name || opens_region(name);
+}
+
+/* All of libgomp's waiters sleep on one word, whichever barrier they are at. */
+static enum omp_wait barrier_by_stack(const struct wait *wait)
+{
+	const char *name = wait->excursion.entry;
+
+	if (body_has_jumped(wait) || (!name && wait->excursion.jumped) ||
+	    (name && !opens_region(name) && !text_equal(name, "GOMP_parallel_end")))
+		return OMP_EXPLICIT_BARRIER;
+	return wait->actor->trace.broken ? OMP_BARRIER : OMP_FINAL_BARRIER;
+}
+
+static void describe_barrier(struct wait *wait)
+{
+	static const char *const objects[] = { [OMP_EXPLICIT_BARRIER] = "explicit",
+					       [OMP_REDUCTION_BARRIER] = "reduction",
+					       [OMP_FINAL_BARRIER] = "end of region" };
+	const struct omp_region *region = wait->omp->region;
+
+	if (wait->omp_wait == OMP_BARRIER && (wait->omp->runtime->reader == &libgomp_reader))
+		wait->omp_wait = barrier_by_stack(wait);
+	wait->object = region->barrier_awaits_tasks ? "tasks" : objects[wait->omp_wait];
+}
+
+/* libomp does not keep the address of the program's lock, but the program may. */
+static uint64_t lock_argument(const struct wait *wait)
+{
+	const char *name = wait->excursion.entry;
+	const struct lock_call *call = lock_call_named(name);
+
+	if (!text_starts_with(name, "omp_set_") && (!call || call->fixed_lock))
+		return 0;
+	if (wait->excursion.jumped)
+		return wait->excursion.jump
+			       ? wait->excursion.jump->arguments[call ? call->argument : 0].value
+			       : 0;
+	return frame_call_argument(wait->actor->program, wait->excursion.caller,
+				   call ? call->argument : 0)
+		.value;
+}
+
+/* Failing the argument, the function will give the same lock up again further on. */
+static uint64_t program_lock(const struct wait *wait, const struct omp_thread *thread)
+{
+	uint64_t lock = lock_argument(wait),
+		 inner = wait->kind == WAIT_LOCK ? libomp_inner_lock(thread->runtime, lock) : 0;
+	AUTO_ARRAY address_list named = { 0 };
+
+	if (lock && (!inner || inner == thread->inner_lock))
+		return lock;
+	if (wait->excursion.caller)
+		frame_named_locks(wait->actor->program, wait->excursion.caller, &named);
+	array_each(other, &named)
+		if (libomp_inner_lock(thread->runtime, *other) == thread->inner_lock)
+			return *other;
+	return 0;
+}
+
+static const struct omp_thread *tagged_owner(const struct omp_runtime *runtime, uint64_t lock)
+{
+	uint32_t word = lock % 4 ? 0 : omp_int(runtime, lock);
+	uint32_t number = (word & 0xff) == SPIN_LOCK_TAG    ? word >> 8
+			  : (word & 0xff) == FUTEX_LOCK_TAG ? word >> 9
+							    : 0;
+
+	omp_each(thread, &runtime->openmp->threads,
+		 runtime) if (number && thread->global_number.known &&
+			      thread->global_number.value == number - 1) return thread;
+	return NULL;
+}
+
+/* KMP_LOCK_KIND, or a hint, chooses a lock that leaves no mark on its waiter. */
+static const struct omp_thread *find_tagged_lock(struct wait *wait,
+						 const struct omp_runtime *runtime)
+{
+	wait->address = lock_argument(wait);
+	for (const struct frame *frame = wait->excursion.first;
+	     frame != wait->excursion.end && !tagged_owner(runtime, wait->address); frame++)
+		for (uint64_t i = 0; i < GENERAL_REGISTERS && !tagged_owner(runtime, wait->address);
+		     i++)
+			wait->address = frame_register(frame, i).known ? frame->registers[i] : 0;
+	return tagged_owner(runtime, wait->address);
+}
+
+/* For what the structures do not show. The thread must be seen to wait, not just to pass by. */
+static const struct omp_thread *classify_by_stack(struct wait *wait,
+						  const struct omp_thread *thread)
+{
+	const struct omp_runtime *runtime = thread->runtime;
+	bool is_critical =
+		wait_passes_through(wait, "critical") && !wait_passes_through(wait, "end_critical");
+	bool is_lock = is_critical || wait_passes_through(wait, "_set_lock") ||
+		       wait_passes_through(wait, "_set_nest_lock");
+	bool pauses = wait->blockage.word || wait_passes_through(wait, "sched_yield");
+	const struct omp_thread *owner = NULL;
+
+	if (runtime->reader == &libgomp_reader && runtime->layout) {
+		uint64_t word = wait->blockage.word;
+		bool is_private =
+			!runtime->is_linked_in && range_has(runtime->module->module.range, word);
+
+		/* Its lock is 1, or -1 once someone sleeps on it. A jump to it leaves no name. */
+		if (!word || is_private ||
+		    (wait->blockage.value != 1 && wait->blockage.value != UINT32_MAX) ||
+		    !(is_lock || thread->lock_owner ||
+		      (wait->excursion.caller ? !text_starts_with(wait->excursion.entry, "GOMP_")
+					      : body_has_jumped(wait))))
+			return NULL;
+		wait->address = word;
+		wait->omp_wait = is_critical ? OMP_CRITICAL : OMP_LOCK;
+		return thread->lock_owner;
+	}
+	if (is_lock && (owner = find_tagged_lock(wait, runtime)) && (owner != thread || pauses))
+		wait->omp_wait = is_critical ? OMP_CRITICAL : OMP_LOCK;
+	else if (is_lock && pauses && !runtime->layout)
+		wait->omp_wait = is_critical ? OMP_CRITICAL : OMP_LOCK;
+	else if (wait_passes_through(wait, "__kmpc_ordered") ||
+		 wait_passes_through(wait, "GOMP_ordered_start") ||
+		 wait_passes_through(wait, "doacross_wait"))
+		wait->omp_wait = OMP_ORDERED;
+	else if (wait_passes_through(wait, "_wait_deps") ||
+		 wait_passes_through(wait, "taskwait_dep") ||
+		 (!runtime->layout && wait_passes_through(wait, "taskwait")))
+		wait->omp_wait = OMP_TASKWAIT;
+	else if (!runtime->layout && thread->region && wait_passes_through(wait, "barrier"))
+		wait->omp_wait = OMP_BARRIER;
+	if (!owner)
+		wait->address = 0;
+	return wait->omp_wait ? owner : NULL;
+}
+
+/* The marks of libomp's waits outlive them, in words that the thread has not used again. */
+static enum omp_wait confirm(const struct wait *wait, enum omp_wait marked)
+{
+	if (omp_wait_is_barrier(marked))
+		return entered_at_barrier(wait) ? marked : OMP_NO_WAIT;
+	if (marked == OMP_TASKWAIT &&
+	    (wait_passes_through(wait, "taskgroup") || wait_passes_through(wait, "taskloop")))
+		return OMP_TASKGROUP;
+	if (marked == OMP_TASKWAIT && wait_passes_through(wait, "taskyield"))
+		return OMP_NO_WAIT;
+	if (marked == OMP_LOCK && wait_passes_through(wait, "atomic"))
+		return OMP_ATOMIC;
+	return marked == OMP_LOCK && wait_passes_through(wait, "critical") ? OMP_CRITICAL : marked;
+}
+
+void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thread)
+{
+	static const enum wait_kind kinds[] = {
+		[OMP_IDLE] = WAIT_IDLE,		[OMP_BARRIER... OMP_FINAL_BARRIER] = WAIT_BARRIER,
+		[OMP_TASKWAIT] = WAIT_TASKWAIT, [OMP_TASKGROUP] = WAIT_TASKGROUP,
+		[OMP_LOCK] = WAIT_LOCK,		[OMP_CRITICAL] = WAIT_CRITICAL,
+		[OMP_ATOMIC] = WAIT_ATOMIC,	[OMP_ORDERED] = WAIT_ORDERED,
+	};
+	struct wait *wait = wait_of(inquiry, thread->thread);
+	const struct omp_thread *owner = thread->lock_owner;
+
+	if (wait->kind || !innermost_runtime_frame(wait, thread->runtime))
+		return;
+	wait->omp_wait = confirm(wait, thread->wait);
+	wait->address = thread->wait_address;
+	if (!thread->wait)
+		owner = classify_by_stack(wait, thread);
+	wait->kind = kinds[wait->omp_wait];
+	if (!wait->kind) {
+		wait->address = 0;
+		return;
+	}
+	if (thread->inner_lock && !wait->address)
+		wait->address = program_lock(wait, thread);
+	wait->omp = thread;
+	wait->owner = owner ? wait_of(inquiry, owner->thread)->actor : NULL;
+	wait->unnamed =
+		wait->kind == WAIT_CRITICAL &&
+		(wait->address ? range_has(thread->runtime->module->module.range, wait->address) &&
+					 (!thread->runtime->is_linked_in ||
+					  wait->address == thread->runtime->unnamed_critical)
+			       : wait_passes_through(wait, "GOMP_critical_start"));
+	if (wait->kind == WAIT_BARRIER)
+		describe_barrier(wait);
+}

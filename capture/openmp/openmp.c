@@ -1,0 +1,110 @@
+#include "capture/openmp/openmp.h"
+
+#include "lib/base/text.h"
+
+bool openmp_is_in_file(const struct elf_file *file, bool is_program)
+{
+	GElf_Sym symbol;
+
+	/* By what it defines, since Python's wheels rename theirs. */
+	return elf_file_find_symbol(file, "omp_in_final", !is_program, &symbol);
+}
+
+static bool is_missing_runtime(struct program *program, struct loaded_module *module)
+{
+	const char *name = basename(module->module.path);
+	const struct image *image = program_image(program, module);
+
+	return !(image && image->main) &&
+	       (text_starts_with(name, "libgomp.") || text_starts_with(name, "libgomp-") ||
+		text_starts_with(name, "libomp.") || text_starts_with(name, "libomp-") ||
+		text_starts_with(name, "libiomp5"));
+}
+
+static void recognize(struct omp_runtime *runtime)
+{
+	if (runtime->status == OMP_MISSING_FILE || runtime->layout)
+		return;
+	runtime->status = OMP_UNKNOWN_LAYOUT;
+	if (runtime->reader && runtime->openmp->program->arch == &arch_x86_64)
+		runtime->reader->recognize(runtime);
+	if (runtime->layout)
+		runtime->status = OMP_READ;
+}
+
+static void consider(struct openmp *openmp, struct loaded_module *module)
+{
+	struct program *program = openmp->program;
+	struct omp_runtime runtime = { openmp, module, module == program_main_module(program) };
+
+	if (!runtime.is_linked_in && is_missing_runtime(program, module))
+		runtime.status = OMP_MISSING_FILE;
+	else if (!program_image(program, module) ||
+		 !openmp_is_in_file(image_headers(module->image), runtime.is_linked_in))
+		return;
+	else if (omp_function(&runtime, "__kmpc_fork_call")) /* it has GCC's entry points too */
+		runtime.reader = &libomp_reader;
+	else if (omp_function(&runtime, "GOMP_parallel"))
+		runtime.reader = &libgomp_reader;
+	recognize(*array_add(&openmp->runtimes,
+			     arena_copy(&openmp->arena, &runtime, sizeof(runtime))));
+}
+
+struct openmp *openmp_find(struct program *program)
+{
+	struct openmp *openmp = NEW(struct openmp);
+
+	openmp->program = program;
+	/* Reading code can add modules. */
+	for (size_t i = 0, count = program->modules.count; i < count; i++)
+		consider(openmp, program->modules.items[i]);
+	return openmp;
+}
+
+static void forget_state(struct openmp *openmp)
+{
+	array_each(runtime, &openmp->runtimes) {
+		map_free(&(*runtime)->regions, NULL);
+		map_free(&(*runtime)->tasks, NULL);
+		map_free(&(*runtime)->threads, NULL);
+		map_free(&(*runtime)->shared_icvs, NULL);
+		(*runtime)->torn = false;
+	}
+	array_free(&openmp->regions);
+	array_free(&openmp->threads);
+	array_free(&openmp->tasks);
+	array_free(&openmp->dependencies);
+	arena_reset(&openmp->state);
+	openmp->over_limit = false;
+}
+
+void openmp_read(struct openmp *openmp, const struct device *host, size_t task_limit)
+{
+	forget_state(openmp);
+	openmp->task_limit = task_limit;
+	array_each(each, &openmp->runtimes) {
+		struct omp_runtime *runtime = *each;
+
+		if (runtime->status == OMP_NOT_STARTED)
+			recognize(runtime);
+		if (!runtime->layout)
+			continue;
+		runtime->reader->read_threads(runtime, host);
+		if (task_limit) {
+			runtime->reader->read_tasks(runtime);
+			runtime->reader->read_icvs(runtime);
+		}
+	}
+	omp_cut_cycles(openmp);
+}
+
+void openmp_destroy(struct openmp *openmp)
+{
+	if (!openmp)
+		return;
+	forget_state(openmp);
+	array_free(&openmp->runtimes);
+	arena_free(&openmp->state);
+	arena_free(&openmp->arena);
+	free(openmp);
+}

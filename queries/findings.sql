@@ -1,0 +1,2 @@
+-- What looks wrong with the program, worst first.
+select * from findings;

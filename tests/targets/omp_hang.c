@@ -1,0 +1,330 @@
+/* Ways for an OpenMP program to hang or crash. The argument names one. */
+#include "omp_common.h"
+
+#include <sys/wait.h>
+
+omp_lock_t left, right;
+static omp_nest_lock_t nestable;
+static int holding;
+static volatile bool forever = true;
+
+static void meet(int count)
+{
+	raise_flag(&holding);
+	await(&holding, count);
+	count_ready();
+}
+
+/* Each of these is run by every thread of a team of four. */
+
+static void locks(int me)
+{
+	if (me == 1) {
+		omp_set_lock(&left);
+		meet(2);
+		omp_set_lock(&right);
+	} else if (me == 2) {
+		omp_set_lock(&right);
+		meet(2);
+		omp_set_lock(&left);
+	}
+	KEEP(me);
+}
+
+static void heap_locks(int me)
+{
+	static omp_lock_t *forks;
+
+#pragma omp single
+	{
+		forks = (omp_lock_t *)calloc(4, PAGE);
+		for (int i = 0; i < 4; i++)
+			omp_init_lock(&forks[i]);
+	}
+	omp_set_lock(&forks[me]);
+	meet(4);
+	omp_set_lock(&forks[(me + 1) % 4]);
+	omp_unset_lock(&forks[(me + 1) % 4]);
+	omp_unset_lock(&forks[me]);
+}
+
+static NOINLINE void enter_alpha(void)
+{
+#pragma omp critical(alpha)
+	say("in alpha");
+}
+
+static NOINLINE void enter_unnamed(void)
+{
+#pragma omp critical
+	say("in the unnamed one");
+}
+
+static void criticals(int me)
+{
+	if (me == 1) {
+#pragma omp critical(alpha)
+		{
+			meet(2);
+			enter_unnamed();
+		}
+	} else if (me == 2) {
+#pragma omp critical
+		{
+			meet(2);
+			enter_alpha();
+		}
+	}
+}
+
+static void nest_lock(int me)
+{
+	if (me == 3) {
+		omp_set_nest_lock(&nestable);
+		omp_set_nest_lock(&nestable);
+		raise_flag(&holding);
+		park();
+	}
+	await(&holding, 1);
+	if (me == 1) {
+		count_ready();
+		omp_set_nest_lock(&nestable);
+	}
+}
+
+static void lock_across_barrier(int me)
+{
+	if (me == 2) {
+		omp_set_lock(&left);
+		meet(1);
+#pragma omp barrier
+		omp_unset_lock(&left);
+		return;
+	}
+	if (me == 1) {
+		await(&holding, 1);
+		count_ready();
+		omp_set_lock(&left);
+		omp_unset_lock(&left);
+	}
+#pragma omp barrier
+	KEEP(me);
+}
+
+static void locks_twice(int me)
+{
+	if (me == 1) {
+		omp_set_lock(&left);
+		count_ready();
+		count_ready();
+		omp_set_lock(&left);
+	}
+	KEEP(me);
+}
+
+static NOINLINE void let_go(void)
+{
+	omp_unset_lock(&left);
+	KEEP(0);
+}
+
+static NOINLINE void take_hold(void)
+{
+	omp_set_lock(&left);
+	KEEP(0);
+}
+
+/* Thread 1 has passed omp_set_lock, and thread 2 has the lock; no function shows either. */
+static void hidden_holder(int me)
+{
+	if (me == 1) {
+		omp_set_lock(&left);
+		let_go();
+		raise_flag(&holding);
+		park();
+	} else if (me == 2) {
+		await(&holding, 1);
+		take_hold();
+		raise_flag(&holding);
+		park();
+	} else if (me == 3) {
+		await(&holding, 2);
+		take_hold();
+	}
+	KEEP(me);
+}
+
+static void mismatch(int me)
+{
+	if (me < 2)
+		count_ready();
+	if (me == 1) {
+#pragma omp barrier
+	}
+}
+
+static NOINLINE void compute(void)
+{
+	count_ready();
+	count_ready();
+	while (forever)
+		continue;
+}
+
+static void straggler(int me)
+{
+	if (me == 2)
+		compute();
+#pragma omp barrier
+	KEEP(me);
+}
+
+static void late_leader(int me)
+{
+	if (me == 0) {
+		count_ready();
+		park();
+	}
+}
+
+static void taskwait(int me)
+{
+	if (me != 1)
+		return;
+#pragma omp task
+	{
+		raise_flag(&holding);
+		park();
+	}
+	await(&holding, 1);
+	count_ready();
+#pragma omp taskwait
+	KEEP(me);
+}
+
+static void taskgroup(int me)
+{
+	if (me != 1)
+		return;
+#pragma omp taskgroup
+	{
+#pragma omp task
+		{
+			raise_flag(&holding);
+			park();
+		}
+		await(&holding, 1);
+		count_ready();
+	}
+	KEEP(me);
+}
+
+static void last_task(int me)
+{
+	if (me != 1)
+		return;
+#pragma omp task
+	{
+		raise_flag(&holding);
+		park();
+	}
+	await(&holding, 1);
+	count_ready();
+}
+
+static void ordered(int me)
+{
+#pragma omp for ordered schedule(static, 1)
+	for (int i = 0; i < 4; i++) {
+		if (!me)
+			count_ready();
+#pragma omp ordered
+		park();
+	}
+}
+
+static NOINLINE void use_stack(void)
+{
+	volatile char large[3 * MEGABYTE];
+
+	large[0] = 1;
+	KEEP(large);
+}
+
+static void overflow(int me)
+{
+	if (me == 3) /* the last thread's stack is the lowest */
+		use_stack();
+#pragma omp barrier
+}
+
+static NOINLINE void write_through(int *volatile pointer)
+{
+	*pointer = 1; /* the crash */
+}
+
+static void crash(int me)
+{
+	if (me == 2) {
+		usleep(50000);
+		write_through((int *)16);
+	}
+#pragma omp barrier
+}
+
+static void nothing(int me)
+{
+	KEEP(me);
+}
+
+static NOINLINE void run_team(void (*body)(int))
+{
+#pragma omp parallel num_threads(4)
+	{
+		body(omp_get_thread_num());
+		KEEP(body);
+	}
+}
+
+static void fork_and_go_on(void)
+{
+	run_team(nothing);
+
+	pid_t child = fork();
+
+	if (!child) {
+		prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+		run_team(nothing);
+		_exit(0);
+	}
+	printf("%d\n", child);
+	announce_after(0);
+	waitpid(child, NULL, 0);
+}
+
+int main(int argc, char **argv)
+{
+	/* clang-format off */
+#define WAY(name) { #name, name }
+	static const struct {
+		const char *name;
+		void (*body)(int);
+	} ways[] = {
+		WAY(locks), WAY(heap_locks), WAY(criticals), WAY(nest_lock), WAY(lock_across_barrier),
+		WAY(locks_twice), WAY(hidden_holder), WAY(mismatch), WAY(straggler), WAY(late_leader),
+		WAY(taskwait), WAY(taskgroup), WAY(last_task), WAY(ordered), WAY(overflow), WAY(crash),
+	};
+	/* clang-format on */
+
+	CHECK(argc == 2);
+	omp_init_lock(&left);
+	omp_init_lock(&right);
+	omp_init_nest_lock(&nestable);
+	for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {
+		if (!strcmp(argv[1], ways[i].name)) {
+			announce_after(2);
+			run_team(ways[i].body);
+		}
+	}
+	fork_and_go_on();
+}
