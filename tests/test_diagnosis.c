@@ -99,7 +99,7 @@ TEST(libomp_records_owners_under_some_settings)
 TEST(a_deadlock_can_run_through_a_barrier_or_be_one_thread)
 {
 	hangs("lock_across_barrier", "", WAITS("o.thread_num in (1, 2)"),
-	      "1,lock,left,2,inferred\n2,barrier,explicit,1,recorded", "deadlock");
+	      "1,lock,left,2,inferred\n2,barrier,within region,1,recorded", "deadlock");
 	hangs("locks_twice", "", LOCK_WAITS, "1,lock,left,1,inferred", "deadlock");
 	assert_contains(query("snap.core", "select message from findings"), "waits for itself");
 }
@@ -113,7 +113,7 @@ TEST(an_owner_that_the_code_does_not_show_is_null)
 TEST(a_barrier_that_some_threads_skip_is_a_mismatch)
 {
 	hangs("mismatch", "", OPENMP_WAITS,
-	      "0,barrier,end of region,,\n1,barrier,explicit,,\n2,barrier,end of "
+	      "0,barrier,end of region,,\n1,barrier,within region,,\n2,barrier,end of "
 	      "region,,\n3,barrier,end of region,,",
 	      "barrier-mismatch");
 	assert_query("snap.core", FINDINGS, "barrier-mismatch,1");

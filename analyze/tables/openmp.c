@@ -167,7 +167,7 @@ static const char *state_of(const struct part *part, const struct omp_thread *th
 	static const char *const names[] = {
 		[OMP_IDLE] = "idle",
 		[OMP_BARRIER] = "wait_barrier",
-		[OMP_EXPLICIT_BARRIER] = "wait_barrier_explicit",
+		[OMP_INNER_BARRIER] = "wait_barrier",
 		[OMP_REDUCTION_BARRIER] = "wait_barrier_implementation",
 		[OMP_FINAL_BARRIER] = "wait_barrier_implicit_parallel",
 		[OMP_TASKWAIT] = "wait_taskwait",

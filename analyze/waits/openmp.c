@@ -49,13 +49,13 @@ static enum omp_wait barrier_by_stack(const struct wait *wait)
 
 	if (body_has_jumped(wait) || (!name && wait->excursion.jumped) ||
 	    (name && !opens_region(name) && !text_equal(name, "GOMP_parallel_end")))
-		return OMP_EXPLICIT_BARRIER;
+		return OMP_INNER_BARRIER;
 	return wait->actor->trace.broken ? OMP_BARRIER : OMP_FINAL_BARRIER;
 }
 
 static void describe_barrier(struct wait *wait)
 {
-	static const char *const objects[] = { [OMP_EXPLICIT_BARRIER] = "explicit",
+	static const char *const objects[] = { [OMP_INNER_BARRIER] = "within region",
 					       [OMP_REDUCTION_BARRIER] = "reduction",
 					       [OMP_FINAL_BARRIER] = "end of region" };
 	const struct omp_region *region = wait->omp->region;

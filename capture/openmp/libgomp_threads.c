@@ -147,7 +147,7 @@ static enum omp_wait barrier_kind(const struct omp_region *region)
 	if (omp_int(runtime, region->team + GOMP_TEAM_GENERATION) & CANCELLED)
 		return OMP_NO_WAIT;
 	if (inner != final)
-		return final ? OMP_FINAL_BARRIER : OMP_EXPLICIT_BARRIER;
+		return final ? OMP_FINAL_BARRIER : OMP_INNER_BARRIER;
 	return inner || region->barrier_awaits_tasks ? OMP_BARRIER : OMP_NO_WAIT;
 }
 
@@ -175,7 +175,7 @@ static enum omp_wait classify(const struct omp_thread *thread, uint64_t word)
 			       : OMP_NO_WAIT;
 	if (region && region->team && word == pool_of(thread) + GOMP_POOL_DOCK &&
 	    region->lost_threads)
-		return OMP_EXPLICIT_BARRIER;
+		return OMP_INNER_BARRIER;
 	if (thread->blockage.value != thread->blockage.expected)
 		return OMP_NO_WAIT; /* it is being woken */
 	if (word == release_semaphore(thread) ||

@@ -8,8 +8,8 @@
 
 static uint64_t only_common_global(struct program *program, uint64_t parser, uint64_t printer)
 {
-	AUTO_ARRAY access_list parsed = getter_accesses(program, parser, printer);
-	AUTO_ARRAY access_list printed = getter_accesses(program, printer, parser);
+	AUTO_ARRAY access_list parsed = getter_accesses(program, parser);
+	AUTO_ARRAY access_list printed = getter_accesses(program, printer);
 	uint64_t found = 0;
 
 	array_each(left, &parsed) {

@@ -23,7 +23,7 @@ enum {
 	TOP_WORDS = 192,
 };
 
-static const enum omp_wait barrier_kinds[] = { OMP_EXPLICIT_BARRIER, OMP_FINAL_BARRIER,
+static const enum omp_wait barrier_kinds[] = { OMP_INNER_BARRIER, OMP_FINAL_BARRIER,
 					       OMP_REDUCTION_BARRIER };
 
 /* A thread's registers, then the top of its stack. */

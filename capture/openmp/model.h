@@ -89,7 +89,7 @@ enum omp_wait {
 	OMP_NO_WAIT,
 	OMP_IDLE,
 	OMP_BARRIER, /* of a kind that only the stack can tell */
-	OMP_EXPLICIT_BARRIER,
+	OMP_INNER_BARRIER,
 	OMP_REDUCTION_BARRIER,
 	OMP_FINAL_BARRIER,
 	OMP_TASKWAIT,

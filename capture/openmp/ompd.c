@@ -213,7 +213,6 @@ static void read_thread(struct session *session, struct omp_thread *thread, void
 		thread->recorded_state = tool_state_name((uint64_t)state);
 		thread->wait_id = tool_state_has_wait_id((uint64_t)state) ? wait_id : 0;
 	}
-	thread->tool_data = tool_data(session, handle, OMPD_THREAD);
 
 	struct omp_region *region = library->get_curr_parallel_handle(handle, &part)
 					    ? NULL
@@ -270,7 +269,8 @@ static void read_threads(struct session *session, const struct device *host)
 		if (id && !map_get(&handles, id) &&
 		    !session->library->get_thread_handle(session->process, OMPD_ID_PTHREAD,
 							 sizeof(id), &id, &handle)) {
-			omp_add_thread(runtime, thread, id);
+			omp_add_thread(runtime, thread, id)->tool_data =
+				tool_data(session, handle, OMPD_THREAD);
 			map_put(&handles, id, handle);
 		}
 	}

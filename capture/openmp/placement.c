@@ -34,7 +34,7 @@ static void claim_ancestors(struct omp_thread *thread, struct omp_task *task, st
 	for (; task->parent && task->is_explicit; task = task->parent) {
 		struct omp_task *parent = task->parent;
 
-		if (!is_unplaced(parent) || !parent->tied.value)
+		if (!is_unplaced(parent) || !parent->address || !parent->tied.value)
 			continue;
 		if (task->undeferred && task->thread == thread) {
 			parent->thread = thread;
@@ -53,7 +53,14 @@ static void claim_ancestors(struct omp_thread *thread, struct omp_task *task, st
 void openmp_place_tasks(struct openmp *openmp)
 {
 	struct map claims = { 0 };
+	size_t steps = 0;
 
+	array_each(thread, &openmp->threads)
+		for (struct omp_task *task = (*thread)->task;
+		     task && task->scheduler && task->scheduler->state == TASK_SUSPENDED &&
+		     steps++ < openmp->tasks.count;
+		     task = task->scheduler)
+			task->scheduler->thread = task->scheduler->thread ?: *thread;
 	array_each(region, &openmp->regions) {
 		struct omp_task *first = (*region)->implicit_tasks[0];
 
@@ -63,7 +70,7 @@ void openmp_place_tasks(struct openmp *openmp)
 		}
 	}
 	array_each(thread, &openmp->threads)
-		if ((*thread)->task && !(*thread)->runtime->by_ompd)
+		if ((*thread)->task)
 			claim_ancestors(*thread, (*thread)->task, &claims);
 	array_each(task, &openmp->tasks) {
 		void *claim = map_get(&claims, (*task)->address);

@@ -1,5 +1,6 @@
 #include "lib/code/callee.h"
 
+#include "lib/base/text.h"
 #include "lib/debuginfo/link_map.h"
 
 static struct callee callee_at(struct program *program, uint64_t address)
@@ -68,4 +69,27 @@ struct callee frame_callee(struct program *program, const struct frame *frame)
 	struct tracker tracker = tracker_at_frame(frame);
 
 	return instruction_callee(program, &call, &tracker);
+}
+
+bool never_returns(const char *name)
+{
+	static const char *const whole[] = { "abort",
+					     "exit",
+					     "_exit",
+					     "_Exit",
+					     "pthread_exit",
+					     "__assert_fail",
+					     "__cxa_throw",
+					     "__cxa_rethrow",
+					     "__stack_chk_fail",
+					     "_Unwind_Resume",
+					     "_ZSt9terminatev",
+					     "__clang_call_terminate",
+					     NULL };
+	static const char *const starts[] = { "_gfortran_stop_", "_gfortran_error_stop",
+					      "_gfortran_runtime_error", "_gfortran_os_error",
+					      NULL };
+
+	return text_is_among(name, whole) || text_starts_with_any(name, starts) ||
+	       (text_starts_with(name, "_ZSt") && strstr(name, "__throw_"));
 }

@@ -17,3 +17,5 @@ struct callee instruction_callee(struct program *program, const struct instructi
 				 const struct tracker *tracker);
 /* The function that a frame is waiting for. */
 struct callee frame_callee(struct program *program, const struct frame *frame);
+/* Whether a function of the C, C++ or Fortran library ends the path that calls it. */
+bool never_returns(const char *name);

@@ -1,6 +1,6 @@
 #include "lib/code/getters.h"
 
-#include "lib/code/tracker.h"
+#include "lib/code/callee.h"
 
 #define MOST_INSTRUCTIONS 400
 #define FURTHEST_BRANCH (2 * KIB)
@@ -29,8 +29,7 @@ static void note(struct program *program, const struct tracker *tracker, enum ac
 		array_add(out, ACCESS_THREAD_LOCAL, offset);
 }
 
-static access_list find_accesses(struct program *program, uint64_t function, bool whole,
-				 uint64_t neighbour)
+static access_list find_accesses(struct program *program, uint64_t function, bool whole)
 {
 	struct tracker tracker = { .thread_pointer = THREAD_POINTER };
 	struct instruction instruction = { .range.end = function };
@@ -41,15 +40,14 @@ static access_list find_accesses(struct program *program, uint64_t function, boo
 			instruction_decode(program, instruction.range.end, &instruction);
 	     i++) {
 		bool jumps = instruction.action == ACTION_JUMP;
-
-		if (instruction.range.start == neighbour)
-			return accesses;
+		bool dies = whole && instruction.action == ACTION_CALL &&
+			    never_returns(instruction_callee(program, &instruction, &tracker).name);
 
 		if (whole && instruction.action == ACTION_BRANCH &&
 		    instruction.first.kind == ARGUMENT_CONSTANT &&
 		    instruction.first.number - function < FURTHEST_BRANCH)
 			furthest = MAX(furthest, instruction.first.number);
-		if ((instruction.action == ACTION_RETURN || (whole && jumps)) &&
+		if ((instruction.action == ACTION_RETURN || dies || (whole && jumps)) &&
 		    instruction.range.end > furthest)
 			return accesses;
 		/* Only a jump that is the function's whole body is followed. */
@@ -64,14 +62,14 @@ static access_list find_accesses(struct program *program, uint64_t function, boo
 	return accesses;
 }
 
-access_list getter_accesses(struct program *program, uint64_t function, uint64_t neighbour)
+access_list getter_accesses(struct program *program, uint64_t function)
 {
-	return find_accesses(program, function, true, neighbour);
+	return find_accesses(program, function, true);
 }
 
 uint64_t getter_first(struct program *program, uint64_t function, enum access_kind kind)
 {
-	AUTO_ARRAY access_list accesses = find_accesses(program, function, false, 0);
+	AUTO_ARRAY access_list accesses = find_accesses(program, function, false);
 
 	array_each(access, &accesses)
 		if (access->kind == kind)
@@ -81,7 +79,7 @@ uint64_t getter_first(struct program *program, uint64_t function, enum access_ki
 
 uint64_t getter_last(struct program *program, uint64_t function, enum access_kind kind)
 {
-	AUTO_ARRAY access_list accesses = find_accesses(program, function, false, 0);
+	AUTO_ARRAY access_list accesses = find_accesses(program, function, false);
 	uint64_t last = 0;
 
 	array_each(access, &accesses)

@@ -15,11 +15,8 @@ struct access {
 
 typedef ARRAY(struct access) access_list;
 
-/*
- * What a function touches, in order, apart from the linker's tables. Without a size it may seem to
- * run on into the next function, so it ends at `neighbour`.
- */
-access_list getter_accesses(struct program *program, uint64_t function, uint64_t neighbour);
+/* What a function touches, in order, apart from the linker's tables. */
+access_list getter_accesses(struct program *program, uint64_t function);
 /* The first or last of one kind, up to its first return; 0 if there is none. */
 uint64_t getter_first(struct program *program, uint64_t function, enum access_kind kind);
 uint64_t getter_last(struct program *program, uint64_t function, enum access_kind kind);

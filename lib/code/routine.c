@@ -6,29 +6,6 @@
 #define LONGEST_REPLAY 32
 #define COLD ".cold"
 
-static bool never_returns(const char *name)
-{
-	static const char *const whole[] = { "abort",
-					     "exit",
-					     "_exit",
-					     "_Exit",
-					     "pthread_exit",
-					     "__assert_fail",
-					     "__cxa_throw",
-					     "__cxa_rethrow",
-					     "__stack_chk_fail",
-					     "_Unwind_Resume",
-					     "_ZSt9terminatev",
-					     "__clang_call_terminate",
-					     NULL };
-	static const char *const starts[] = { "_gfortran_stop_", "_gfortran_error_stop",
-					      "_gfortran_runtime_error", "_gfortran_os_error",
-					      NULL };
-
-	return text_is_among(name, whole) || text_starts_with_any(name, starts) ||
-	       (text_starts_with(name, "_ZSt") && strstr(name, "__throw_"));
-}
-
 static bool decode_part(struct program *program, const struct loaded_module *module,
 			const struct symbol *symbol, struct routine *routine)
 {

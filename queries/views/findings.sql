@@ -80,7 +80,7 @@ team as materialized (
            count(*) filter (where kind = 'barrier' and object = 'end of region') as at_end,
            count(*) filter (where is_inside) as inside,
            min(thread) filter (where is_inside) as first_inside
-    from (select *, kind = 'barrier' and object in ('explicit', 'reduction') as is_inside
+    from (select *, kind = 'barrier' and object in ('within region', 'reduction') as is_inside
           from waiting)
          join regions using (snapshot, region)
     group by region),
