@@ -41,37 +41,57 @@ static bool is_system_module(const struct loaded_module *module)
 }
 
 /* In a static program only names tell the C library apart, and only where it has no lines. */
-static bool is_linked_in_system(const struct call *call)
+static bool is_system_place(const struct place *place)
 {
 	static const char *const prefixes[] = { "_",	     "pthread_",     "sem_",  "futex_",
 						"do_futex_", "start_thread", "clone", "raise",
 						"abort",     "sched_yield",  NULL };
 
-	return !call->place->file && text_starts_with_any(call->place->function, prefixes);
+	return place->file ? text_starts_with(place->file, "/usr/include/") ||
+				     strstr(place->file, "/include/c++/")
+			   : text_starts_with_any(place->function, prefixes);
 }
 
-static bool is_system_header(const char *file)
+enum layer frame_layer(const struct actor *actor, const struct frame *frame)
 {
-	return file && (text_starts_with(file, "/usr/include/") || strstr(file, "/include/c++/"));
+	if (frame_runtime(actor, frame))
+		return LAYER_OPENMP;
+	return frame->signal_stub || is_system_module(program_module_at(actor->program,
+									frame_lookup_pc(frame)))
+		       ? LAYER_SYSTEM
+		       : LAYER_PROGRAM;
+}
+
+static bool is_clang_body(const struct place *place, bool of_debug_build)
+{
+	return place->function && strstr(place->function, "omp_outlined") &&
+	       (strstr(place->function, "_debug__") != NULL) == of_debug_build;
 }
 
 enum layer call_layer(const struct actor *actor, const struct call *call)
 {
-	const char *function = call->place->function;
-	/* clang wraps each body, and with -g wraps it twice. */
-	bool is_glue =
-		text_starts_with(function, ".omp_task_entry.") ||
-		(function && strstr(function, "omp_outlined") && !strstr(function, "_debug__") &&
-		 call > actor->calls.items && call[-1].place->function &&
-		 strstr(call[-1].place->function, "omp_outlined") &&
-		 strstr(call[-1].place->function, "_debug__"));
-
-	if (is_glue || frame_runtime(actor, call->frame))
+	/* With -g, clang wraps each body in a second function. */
+	if (call > actor->calls.items &&
+	    ((is_clang_body(call->place, false) && is_clang_body(call[-1].place, true)) ||
+	     (text_starts_with(call->place->function, ".omp_task_entry.") &&
+	      is_clang_body(call[-1].place, false))))
 		return LAYER_OPENMP;
-	return call->frame->signal_stub || is_system_module(call->module) ||
-			       is_system_header(call->place->file) || is_linked_in_system(call)
-		       ? LAYER_SYSTEM
-		       : LAYER_PROGRAM;
+	return frame_layer(actor, call->frame)
+		       ?: is_system_place(call->place) ? LAYER_SYSTEM
+						       : LAYER_PROGRAM;
+}
+
+const struct place *frame_program_place(const struct actor *actor, const struct frame *frame)
+{
+	const struct places *places =
+		frame_layer(actor, frame)
+			? NULL
+			: program_places_at(actor->program, frame_lookup_pc(frame));
+
+	for (size_t i = 0; places && i < places->count; i++)
+		if (!is_system_place(&places->items[i]))
+			return &places->items[i];
+	return NULL;
 }
 
 const char *frame_entry_name(const struct actor *actor, const struct frame *frame)
@@ -104,19 +124,16 @@ static void find_entry(struct program *program, struct excursion *excursion)
 
 struct excursion actor_excursion(struct actor *actor)
 {
-	const struct frame *frames = actor_unwind(actor)->trace.frames.items;
+	const struct frame *frames = actor_trace(actor)->trace.frames.items;
 	struct excursion excursion = { frames, frames ? frames + actor->trace.frames.count : NULL };
 
 	array_each(frame, &actor->trace.frames)
 		if (actor->thread->fault && frame->origin == FROM_SIGNAL_CONTEXT)
 			excursion.first = frame;
-	array_each(call, &actor->calls) {
-		if (call->frame >= excursion.first && call_layer(actor, call) == LAYER_PROGRAM) {
-			excursion.site = call;
-			excursion.end = excursion.caller = call->frame;
-			break;
-		}
-	}
+	for (const struct frame *frame = excursion.first; !excursion.site && frame != excursion.end;
+	     frame++)
+		if ((excursion.site = frame_program_place(actor, frame)))
+			excursion.end = excursion.caller = frame;
 	if (excursion.caller && excursion.caller != excursion.first)
 		find_entry(actor->program, &excursion);
 	return excursion;

@@ -8,7 +8,11 @@ struct omp_runtime;
 
 enum layer { LAYER_PROGRAM, LAYER_SYSTEM, LAYER_OPENMP };
 
+/* The first goes by the module alone. */
+enum layer frame_layer(const struct actor *actor, const struct frame *frame);
 enum layer call_layer(const struct actor *actor, const struct call *call);
+/* The innermost of a frame's calls that is the program's own; or NULL. */
+const struct place *frame_program_place(const struct actor *actor, const struct frame *frame);
 /* The runtime that a machine frame belongs to; or NULL. */
 const struct omp_runtime *frame_runtime(const struct actor *actor, const struct frame *frame);
 /* The symbol of a frame's function, or else the name that its caller called; or NULL. */
@@ -18,7 +22,7 @@ const char *frame_entry_name(const struct actor *actor, const struct frame *fram
 struct excursion {
 	const struct frame *first, *end; /* `end` is the program's frame, or past the last */
 	const struct frame *caller;	 /* `end`, if it is a frame */
-	const struct call *site;	 /* the program's innermost call; or NULL */
+	const struct place *site;	 /* the program's innermost call; or NULL */
 	const char *entry;	 /* the library's function that the program went to; or NULL */
 	bool jumped;		 /* from a function that has no frame any more */
 	const struct node *jump; /* that it took, if that is certain */

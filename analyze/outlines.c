@@ -55,7 +55,7 @@ static uint64_t body_called_by(const struct actor *actor, const struct frame *fr
 /* A worker's outermost frame in the runtime calls the body, or else waits at the end. */
 static uint64_t body_run_by_worker(struct actor *actor, const struct omp_runtime *runtime)
 {
-	for (size_t i = actor_unwind(actor)->trace.frames.count; i-- && !actor->trace.broken;)
+	for (size_t i = actor_trace(actor)->trace.frames.count; i-- && !actor->trace.broken;)
 		if (frame_runtime(actor, &actor->trace.frames.items[i]) == runtime)
 			return body_called_by(actor, &actor->trace.frames.items[i]);
 	return 0;
@@ -88,7 +88,7 @@ static const struct frame *opening_frame(struct actor *actor, const struct omp_r
 	const struct omp_thread *leader = region->members[0];
 	AUTO_ARRAY ARRAY(const struct frame *) frames = { 0 };
 
-	array_each(frame, &actor_unwind(actor)->trace.frames)
+	array_each(frame, &actor_trace(actor)->trace.frames)
 		if (frame_runtime(actor, frame) == region->runtime &&
 		    (opens_region(frame_entry_name(actor, frame)) ||
 		     (frame != array_last(&actor->trace.frames) &&
@@ -122,9 +122,7 @@ static void search_leader(struct actor *actor, const struct omp_region *region,
 					   region->runtime,
 					   frame_call_argument(actor->program, frame + 1, 0).value);
 	}
-	array_each(call, &actor->calls)
-		if (call->frame == frame + 1 && !outline->leader_depth.known)
-			outline->leader_depth = known((uint64_t)(call - actor->calls.items));
+	outline->leader_sp = frame_register(frame + 1, (uint64_t)actor->program->arch->sp);
 }
 
 const struct outline *region_outline(struct world *world, struct input *input,
@@ -160,7 +158,7 @@ struct body region_body(struct world *world, struct input *input, const struct o
 static uint64_t undeferred_entry(struct world *world, struct input *input,
 				 const struct omp_task *task)
 {
-	struct actor *actor = actor_unwind(input_actor(world, input, task->thread->thread));
+	struct actor *actor = actor_trace(input_actor(world, input, task->thread->thread));
 
 	array_each(frame, &actor->trace.frames)
 		if (frame->cfa.known &&

@@ -17,7 +17,7 @@ struct body {
 struct outline {
 	bool sought;
 	struct body body;
-	struct maybe leader_depth;
+	struct maybe leader_sp;
 };
 
 const struct outline *region_outline(struct world *world, struct input *input,

@@ -56,12 +56,20 @@ int64_t input_device_id(const struct input *input, const struct device *device)
 	return input->first_device + index;
 }
 
+struct actor *actor_trace(struct actor *actor)
+{
+	if (!actor->traced)
+		trace_unwind(&actor->trace, actor->program, actor->thread);
+	actor->traced = true;
+	return actor;
+}
+
 struct actor *actor_unwind(struct actor *actor)
 {
 	if (actor->unwound)
 		return actor;
 	actor->unwound = true;
-	trace_unwind(&actor->trace, actor->program, actor->thread);
+	actor_trace(actor);
 	array_each(frame, &actor->trace.frames) {
 		struct loaded_module *module =
 			program_module_at(actor->program, frame_lookup_pc(frame));

@@ -34,7 +34,7 @@ struct actor {
 	struct input *input;
 	struct program *program;
 	const struct thread *thread;
-	bool unwound;
+	bool traced, unwound;
 	struct trace trace;
 	ARRAY(struct call) calls; /* innermost first */
 };
@@ -63,7 +63,9 @@ struct actor *input_actor(struct world *world, const struct input *input,
 			  const struct thread *thread);
 int64_t input_device_id(const struct input *input, const struct device *device);
 
-/* Fills `trace` and `calls` on first use. */
+/* Fills `trace` on first use, which reads no DWARF. */
+struct actor *actor_trace(struct actor *actor);
+/* Fills `calls` too. */
 struct actor *actor_unwind(struct actor *actor);
 /* For evaluating in one of its calls, or with NULL, outside any frame. */
 struct context actor_context(struct actor *actor, const struct call *call, struct arena *arena);

@@ -77,7 +77,8 @@ bool essentials_find(struct essentials *essentials, const struct device *host, s
 	add_thread_locals(program, host, wanted);
 
 	program_forget_memory(program);
-	add_awaited_objects(program, host, wanted);
+	if (essentials->openmp)
+		add_awaited_objects(program, host, wanted);
 	program->reads = wanted;
 	if (essentials->openmp)
 		openmp_read(essentials->openmp, host, task_limit);

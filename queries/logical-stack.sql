@@ -3,7 +3,8 @@ with recursive part (thread, number, on_thread, from_depth) as (
     select thread, 0, thread, 0 from threads where :thread is null or thread = :thread
     union all
     -- A thread is a worker of at most one region: the outermost that it is in.
-    select part.thread, number + 1, leader, leader_depth
+    select part.thread, number + 1, leader,
+           (select min(depth) from frames where frames.thread = leader and sp = leader_sp)
     from part
          cross join tasks on tasks.thread = on_thread and kind = 'implicit' and thread_num > 0
          cross join regions using (region)

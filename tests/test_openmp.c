@@ -1,6 +1,10 @@
 /* Regions, tasks and ICVs, against what the programs themselves get from the omp_* calls. */
+#include "capture/openmp/openmp.h"
+#include "lib/base/file.h"
+#include "lib/snapshot/core_read.h"
 #include "tests/support/openmp.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
 #define SETTINGS                                                                                   \
@@ -354,5 +358,82 @@ TEST(a_busy_runtime_gives_no_impossible_row_and_no_finding)
 		assert_query("series", "select count(*) > 0 from tasks where kind = 'explicit'",
 			     "1");
 		output_of("rm -r series");
+	}
+}
+
+/* Pointers of the runtime's own structures, swapped for one another and for extremes. */
+static void damage_structures(const char *path)
+{
+	struct snapshot *snapshot;
+
+	assert_null(core_read(path, &snapshot));
+
+	struct catalog catalog = { 0 };
+	const struct space *space = snapshot_host_space(snapshot);
+	struct program *program =
+		program_create(&catalog, snapshot, snapshot_host(snapshot), space);
+	struct openmp *openmp = openmp_find(program);
+	AUTO_ARRAY range_list reads = { 0 };
+	AUTO_CLOSE fd = open(path, O_WRONLY);
+
+	program->reads = &reads;
+	openmp_read(openmp, snapshot_host(snapshot), OMP_TASK_LIMIT);
+	program->reads = NULL;
+	for (uint64_t left = 1 + random_below(30); left; left--) {
+		struct range to = reads.items[random_below(reads.count)],
+			     from = reads.items[random_below(reads.count)];
+		uint64_t address = to.start + round_down(random_below(range_size(to)), 4);
+		uint64_t values[] = { program_read_word(program, from.start).value,
+				      from.start,
+				      address,
+				      UINT64_MAX,
+				      random_below(70000),
+				      0 };
+		const struct extent *extent = range_find(&space->memory, address);
+
+		if (extent && extent->source)
+			assert_true(file_write_at(fd, &values[random_below(COUNT_OF(values))],
+						  MIN(range_size(to), 8),
+						  extent->offset + address - extent->range.start));
+	}
+	openmp_destroy(openmp);
+	program_destroy(program);
+	catalog_free(&catalog);
+	snapshot_destroy(snapshot);
+}
+
+TEST(damaged_structures_end_every_walk)
+{
+	static const char *const programs[] = {
+		"omp_truth.gcc-O2 tasks",    "omp_truth.clang-O2 tasks",  "omp_truth.gcc-O2 nested",
+		"omp_truth.clang-O2 nested", "omp_hang.gcc-O2 criticals", "omp_hang.clang-O2 locks"
+	};
+
+	for (size_t i = 0; i < COUNT_OF(programs); i++) {
+		struct target target = start("%s", programs[i]);
+
+		capture(&target, "--stacks-only");
+		finish(&target);
+		for (long round = 0; round < strtol(getenv("ROUNDS") ?: "10", NULL, 10); round++) {
+			output_of("cp snap.core damaged.core");
+			damage_structures("damaged.core");
+			output_of("timeout 20 panalyze damaged.core --sql \"$(cat "
+				  "$SOURCE/queries/*-tree.sql) select * from regions; select * "
+				  "from omp_threads; "
+				  "select * from tasks; select * from task_dependencies; select * "
+				  "from icvs; select * from waits; select * from findings\"");
+		}
+	}
+}
+
+TEST(a_core_from_gcore_gives_the_same_rows)
+{
+	each_setup(setup)
+	{
+		struct target target = start_openmp(&setup, "", "omp_truth", "tasks");
+
+		output_of("$GDB -batch -nx -p %d -ex 'gcore gdb.core'", target.pid);
+		finish(&target);
+		assert_truth("gdb.core", target.said, NULL);
 	}
 }

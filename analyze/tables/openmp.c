@@ -140,8 +140,8 @@ static struct cell region_cell(struct row *row, int column)
 				      column - regions_function);
 	case regions_leader:
 		return thread_id(part, region->members[0]);
-	case regions_leader_depth:
-		return cell_maybe(region_outline(part->world, part->input, region)->leader_depth);
+	case regions_leader_sp:
+		return cell_maybe(region_outline(part->world, part->input, region)->leader_sp);
 	case regions_lost_threads:
 		return cell_integer(region->lost_threads);
 	case regions_stalled_seconds:

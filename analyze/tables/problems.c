@@ -157,8 +157,10 @@ static void add_openmp(struct survey *survey, const struct openmp *openmp)
 	if (openmp->over_limit)
 		array_add(&survey->troubles, "openmp",
 			  arena_format(&survey->world->arena,
-				       "tasks past the first %d are left out", OMP_TASK_LIMIT),
-			  "the threads and regions are whole");
+				       "the OpenMP runtime has over %d tasks, or its lists are "
+				       "damaged; the rest is left out",
+				       OMP_TASK_LIMIT),
+			  "treat its tables as incomplete");
 }
 
 /* Only what the work so far has run into. */

@@ -26,8 +26,7 @@ static struct rows list_waits(const struct part *part)
 /* At the end of a region a worker has no frame in the program, and the leader's is outside it. */
 static struct directive site_of(const struct part *part, const struct wait *wait)
 {
-	const struct place *place =
-		wait->excursion.site ? wait->excursion.site->place : unknown_places.items;
+	const struct place *place = wait->excursion.site ?: unknown_places.items;
 
 	if (wait->omp_wait == OMP_FINAL_BARRIER ||
 	    (wait->kind == WAIT_BARRIER && wait->omp && !wait->excursion.site)) {

@@ -1,5 +1,6 @@
 /* Gives an owner to each awaited lock that records none, if exactly one thread's code holds it. */
 #include "analyze/waits/waits.h"
+#include "capture/openmp/libomp.h"
 #include "lib/code/held_locks.h"
 
 struct claim {
@@ -35,13 +36,11 @@ static void stake_claims(const struct wait *wait, struct lock_analysis *analysis
 {
 	struct actor *actor = wait->actor;
 	AUTO_ARRAY address_list held = { 0 };
-	const struct frame *last = NULL;
 
-	array_each(call, &actor->calls) {
-		if (call->frame != last && call_layer(actor, call) == LAYER_PROGRAM)
-			frame_held_locks(analysis, last = call->frame,
+	array_each(frame, &actor->trace.frames)
+		if (frame >= wait->excursion.end && frame_layer(actor, frame) == LAYER_PROGRAM)
+			frame_held_locks(analysis, frame,
 					 wait->address || wait->unnamed ? key_of(wait) : 0, &held);
-	}
 	array_each(lock, &held) {
 		stake(map_get(claims, *lock), actor, *lock);
 		array_each(runtime, &actor->input->openmp->runtimes)

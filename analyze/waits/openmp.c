@@ -1,6 +1,7 @@
 /* Waits in an OpenMP runtime: what its structures say, checked and completed by the stack. */
 #include "analyze/outlines.h"
 #include "analyze/waits/waits.h"
+#include "capture/openmp/libomp.h"
 #include "lib/base/text.h"
 #include "lib/code/lock_calls.h"
 
@@ -106,10 +107,7 @@ static const struct omp_thread *tagged_owner(const struct omp_runtime *runtime, 
 			  : (word & 0xff) == FUTEX_LOCK_TAG ? word >> 9
 							    : 0;
 
-	omp_each(thread, &runtime->openmp->threads,
-		 runtime) if (number && thread->global_number.known &&
-			      thread->global_number.value == number - 1) return thread;
-	return NULL;
+	return number && runtime->layout ? libomp_thread_numbered(runtime, number - 1) : NULL;
 }
 
 /* KMP_LOCK_KIND, or a hint, chooses a lock that leaves no mark on its waiter. */

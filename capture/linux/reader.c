@@ -27,8 +27,8 @@
 
 #define ONLY_STACKS "only stacks are copied"
 /* To follow this many OpenMP tasks, or one for each so many bytes, takes as long as a fork. */
-#define TASKS_WORTH_A_FORK 2048
-#define BYTES_FORKED_PER_TASK (64 * KIB)
+#define TASKS_WORTH_A_FORK 1024
+#define BYTES_FORKED_PER_TASK (256 * KIB)
 
 struct capture {
 	const struct capture_request *request;

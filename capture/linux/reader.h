@@ -10,7 +10,7 @@ struct capture_request {
 	pid_t pid;
 	bool freeze;	     /* never fork */
 	bool stacks_only;    /* leave bulk memory out */
-	bool without_openmp; /* with stacks only, leave out its structures too */
+	bool without_openmp; /* with stacks only, leave out its structures and awaited locks too */
 	bool without_causes; /* do not look for what the threads wait for */
 	/* An empty file to write the core to; with -1, the snapshot stays in memory. */
 	int core;

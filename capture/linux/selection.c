@@ -279,12 +279,3 @@ void selection_end(struct selection *selection)
 				     "touched were left out, because reading could allocate them",
 				     selection->hidden);
 }
-
-uint64_t extents_stored_size(const extent_list *memory)
-{
-	uint64_t size = 0;
-
-	array_each(extent, memory)
-		size += extent->source ? range_size(extent->range) : 0;
-	return size;
-}

@@ -26,5 +26,3 @@ struct error *selection_begin(struct selection *selection, const struct target *
 struct error *selection_add(struct selection *selection, struct region *region);
 /* Leaves `chosen` sorted, for the caller to take. */
 void selection_end(struct selection *selection);
-
-uint64_t extents_stored_size(const extent_list *memory);

@@ -1,4 +1,4 @@
-/* Recognises a build of libgomp by its code, and reads its globals. */
+/* Recognises a build of libgomp by its code, and finds its globals. */
 #include "capture/openmp/libgomp.h"
 
 #include "lib/code/getters.h"
@@ -41,6 +41,25 @@ static uint64_t find_thread_attributes(const struct omp_runtime *runtime)
 	return matches == 1 ? found : 0;
 }
 
+static void find_globals(struct omp_runtime *runtime)
+{
+	uint64_t attributes = find_thread_attributes(runtime);
+	const char *standard = omp_text_in_file(runtime, "_OPENMP = '");
+
+	runtime->unnamed_critical = first_global(runtime, "GOMP_critical_start");
+	runtime->icv_places = (struct process_icv_places){
+		.stack_size = attributes ? attributes + ATTRIBUTES_STACK_SIZE : 0,
+		.cancel = first_global(runtime, "omp_get_cancellation"),
+		.max_task_priority = first_global(runtime, "omp_get_max_task_priority"),
+		.display_affinity = omp_private_symbol(runtime, "gomp_display_affinity_var"),
+		.processors = omp_private_symbol(runtime, "gomp_available_cpus"),
+		.affinity_format = first_global(runtime, "omp_get_affinity_format"),
+		.flag_size = 1,
+	};
+	if (standard)
+		runtime->openmp_version = known(strtoull(standard, NULL, 10));
+}
+
 /* omp_in_final reads the thread's task, and then a flag whose place tells the families apart. */
 static void recognize(struct omp_runtime *runtime)
 {
@@ -67,43 +86,15 @@ static void recognize(struct omp_runtime *runtime)
 						omp_function(runtime, "omp_get_default_device"),
 						ACCESS_ADDRESS),
 			first_global(runtime, "GOMP_atomic_start"),
-			find_thread_attributes(runtime),
 			family->levels_in_task ? 0
 					       : first_global(runtime, "omp_get_max_active_levels"),
 		};
 
 		runtime->layout = arena_copy(&runtime->openmp->arena, &layout, sizeof(layout));
 		runtime->versions = family->versions;
-		runtime->unnamed_critical = first_global(runtime, "GOMP_critical_start");
+		find_globals(runtime);
 	}
 }
 
-static void read_icvs(struct omp_runtime *runtime)
-{
-	const struct libgomp *layout = runtime->layout;
-	uint64_t stack_size =
-		layout->thread_attributes
-			? omp_word(runtime, layout->thread_attributes + ATTRIBUTES_STACK_SIZE)
-			: 0;
-
-	runtime->icvs = (struct process_icvs){
-		.stack_size = { stack_size, stack_size != 0 }, /* 0 leaves it to the C library */
-		.cancel = omp_variable(runtime, first_global(runtime, "omp_get_cancellation"), 1),
-		.max_task_priority = omp_variable(
-			runtime, first_global(runtime, "omp_get_max_task_priority"), 4),
-		.display_affinity = omp_variable(
-			runtime, omp_private_symbol(runtime, "gomp_display_affinity_var"), 1),
-		.processors = omp_variable(runtime,
-					   omp_private_symbol(runtime, "gomp_available_cpus"), 4),
-		.affinity_format = omp_text_variable(
-			runtime, first_global(runtime, "omp_get_affinity_format")),
-	};
-
-	const char *standard = omp_text_in_file(runtime, "_OPENMP = '");
-
-	if (standard)
-		runtime->openmp_version = known(strtoull(standard, NULL, 10));
-}
-
 const struct omp_reader libgomp_reader = { "libgomp", recognize, libgomp_read_threads,
-					   libgomp_read_tasks, read_icvs };
+					   libgomp_read_tasks };

@@ -49,7 +49,7 @@ struct libgomp_family {
 struct libgomp {
 	struct libgomp_family family;
 	uint64_t thread_offset; /* from the thread pointer */
-	uint64_t global_icvs, atomic_lock, thread_attributes;
+	uint64_t global_icvs, atomic_lock;
 	uint64_t max_active_levels; /* where it is a global */
 };
 

@@ -16,6 +16,7 @@ enum {
 	TREE_RIGHT = 32,
 	MOST_PRIORITIES = 1 << 16,
 
+	SUCCESSORS_ROOM = 8,
 	SUCCESSORS_FIRST = 16,
 	DEPEND_SIZE = 40,
 	DEPEND_IS_INPUT = 32,
@@ -189,7 +190,13 @@ static void add_successors(struct omp_task *task)
 	uint64_t vector = omp_word(runtime, task->address + GOMP_TASK_SUCCESSORS);
 	uint64_t count = vector ? omp_word(runtime, vector) : 0;
 
-	for (uint64_t i = 0; i < MIN(count, OMP_TASK_LIMIT); i++) {
+	/* A vector is freed, or moved, a moment before the pointer to it changes. */
+	if (count >
+	    (vector ? MIN(omp_word(runtime, vector + SUCCESSORS_ROOM), OMP_TASK_LIMIT) : 0)) {
+		runtime->torn = true;
+		return;
+	}
+	for (uint64_t i = 0; i < count; i++) {
 		uint64_t address = omp_word(runtime, vector + SUCCESSORS_FIRST + 8 * i);
 		struct omp_task *successor = address ? task_at(task->region, address) : NULL;
 

@@ -93,12 +93,13 @@ static void add_led_regions(struct omp_thread *thread)
 		region = map_get(&runtime->regions, array_last(&states)->team);
 	region = regions[states.count] =
 		region ? region->parent : omp_add_region(runtime, 0, NULL, 1);
-	for (size_t i = states.count; i--;)
+	for (size_t i = states.count; region && i--;)
 		region = regions[i] =
 			map_get(&runtime->regions, states.items[i].team)
 				?: omp_add_region(runtime, states.items[i].team, region,
 						  checked_size(runtime, states.items[i].team));
-	for (size_t i = 0, number = 0; i <= states.count && !number; i++) {
+	runtime->torn |= !region;
+	for (size_t i = 0, number = 0; region && i <= states.count && !number; i++) {
 		number = i < states.count ? states.items[i].thread_number : 0;
 		omp_join(thread, regions[i], (uint32_t)number);
 	}

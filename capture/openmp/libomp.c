@@ -1,4 +1,4 @@
-/* Recognises a build of libomp by the table in its data, and reads its globals. */
+/* Recognises a build of libomp by the table in its data, and finds its globals. */
 #include "capture/openmp/libomp.h"
 
 #include "lib/code/getters.h"
@@ -105,6 +105,29 @@ static uint64_t setting(const struct omp_runtime *runtime, struct bytes data, co
 	return omp_private_symbol(runtime, symbol) ?: libomp_find_setting(runtime, data, name);
 }
 
+static void find_globals(struct omp_runtime *runtime, struct bytes data, uint64_t debugging)
+{
+	const char *standard = omp_text_in_file(runtime, "OMP API version: "); /* "5.0 (201611)" */
+
+	runtime->icv_places = (struct process_icv_places){
+		global_of(runtime, "__kmp_stksize", "kmp_get_stacksize_s", getter_last),
+		global_of(runtime, "__kmp_omp_cancellation", "omp_get_cancellation", getter_last),
+		global_of(runtime, "__kmp_max_task_priority", "omp_get_max_task_priority",
+			  getter_last),
+		debugging,
+		setting(runtime, data, "__kmp_display_affinity", "OMP_DISPLAY_AFFINITY"),
+		setting(runtime, data, "__kmp_tool", "OMP_TOOL"),
+		global_of(runtime, "__kmp_avail_proc", "omp_get_num_procs", getter_last),
+		global_of(runtime, "__kmp_affinity_format", "omp_get_affinity_format", getter_last),
+		setting(runtime, data, "__kmp_tool_libraries", "OMP_TOOL_LIBRARIES"),
+		setting(runtime, data, "__kmp_tool_verbose_init", "OMP_TOOL_VERBOSE_INIT"),
+		.flag_size = 4,
+	};
+	runtime->version_text = omp_text_in_file(runtime, "OMP version: ");
+	if (standard && strchr(standard, '('))
+		runtime->openmp_version = known(strtoull(strchr(standard, '(') + 1, NULL, 10));
+}
+
 static void recognize(struct omp_runtime *runtime)
 {
 	uint64_t start;
@@ -133,54 +156,14 @@ static void recognize(struct omp_runtime *runtime)
 		.tool_flags = global_of(runtime, "ompt_enabled", "omp_control_tool", getter_first),
 		.lock_table = omp_private_symbol(runtime, "__kmp_i_lock_table")
 				      ?: find_lock_table(words, data.size / 8, start),
-		.display_affinity =
-			setting(runtime, data, "__kmp_display_affinity", "OMP_DISPLAY_AFFINITY"),
-		.tool = setting(runtime, data, "__kmp_tool", "OMP_TOOL"),
-		.tool_libraries =
-			setting(runtime, data, "__kmp_tool_libraries", "OMP_TOOL_LIBRARIES"),
-		.tool_verbose_init =
-			setting(runtime, data, "__kmp_tool_verbose_init", "OMP_TOOL_VERBOSE_INIT"),
 	};
 
 	for (size_t word = 0; word < KMP_OFFSET_COUNT; word++)
 		layout.offsets[word] = table_word(table, word);
 	if (layout.threads)
 		runtime->layout = arena_copy(&runtime->openmp->arena, &layout, sizeof(layout));
-}
-
-static struct maybe returned_by(const struct omp_runtime *runtime, const char *symbol,
-				const char *function, size_t size)
-{
-	return omp_variable(runtime, global_of(runtime, symbol, function, getter_last), size);
-}
-
-static void read_icvs(struct omp_runtime *runtime)
-{
-	const struct libomp *layout = runtime->layout;
-	struct maybe debugging = omp_variable(runtime, layout->debugging, 8);
-	struct maybe processors = returned_by(runtime, "__kmp_avail_proc", "omp_get_num_procs", 4);
-
-	runtime->icvs = (struct process_icvs){
-		returned_by(runtime, "__kmp_stksize", "kmp_get_stacksize_s", 8),
-		returned_by(runtime, "__kmp_omp_cancellation", "omp_get_cancellation", 4),
-		returned_by(runtime, "__kmp_max_task_priority", "omp_get_max_task_priority", 4),
-		{ debugging.value != 0, debugging.known },
-		omp_variable(runtime, layout->display_affinity, 4),
-		omp_variable(runtime, layout->tool, 4),
-		{ processors.value, processors.value != 0 }, /* counted only when first needed */
-		omp_text_variable(runtime, global_of(runtime, "__kmp_affinity_format",
-						     "omp_get_affinity_format", getter_last)),
-		omp_text_variable(runtime, layout->tool_libraries),
-		omp_text_variable(runtime, layout->tool_verbose_init),
-	};
-
-	const char *standard =
-		omp_text_in_file(runtime, "OMP API version: "); /* as "5.0 (201611)" */
-
-	runtime->version_text = omp_text_in_file(runtime, "OMP version: ");
-	if (standard && strchr(standard, '('))
-		runtime->openmp_version = known(strtoull(strchr(standard, '(') + 1, NULL, 10));
+	find_globals(runtime, data, layout.debugging);
 }
 
 const struct omp_reader libomp_reader = { "libomp", recognize, libomp_read_threads,
-					  libomp_read_tasks, read_icvs };
+					  libomp_read_tasks };

@@ -72,7 +72,6 @@ struct libomp {
 	uint64_t threads;		/* the address of the pointer to the array */
 	uint64_t debugging, tool_flags; /* either makes it track states */
 	uint64_t lock_table;
-	uint64_t display_affinity, tool, tool_libraries, tool_verbose_init;
 };
 
 static inline uint64_t kmp_offset(const struct omp_runtime *runtime, enum kmp_word word)
@@ -94,6 +93,8 @@ static inline uint64_t kmp_source_text(const struct omp_runtime *runtime, uint64
 
 struct omp_thread *libomp_thread_numbered(const struct omp_runtime *runtime,
 					  uint32_t global_number);
+/* The lock of its own that libomp uses for the omp_lock_t at `address`; or 0. */
+uint64_t libomp_inner_lock(const struct omp_runtime *runtime, uint64_t address);
 /* A variable that libomp sets from the environment; 0 if it cannot be told. */
 uint64_t libomp_find_setting(const struct omp_runtime *runtime, struct bytes data,
 			     const char *name);

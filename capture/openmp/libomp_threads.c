@@ -81,7 +81,10 @@ static uint64_t team_entry(const struct omp_runtime *runtime, uint64_t team)
 
 	const struct mapping *mapping = range_find(&program->space->mappings, entry);
 
-	return mapping && mapping->flags & MAPPING_EXECUTE ? entry : 0;
+	return mapping && (mapping->flags & MAPPING_EXECUTE ||
+			   !(mapping->flags & MAPPING_ACCESS_KNOWN))
+		       ? entry
+		       : 0;
 }
 
 /* One team serves a whole stack of one-thread regions. It is filed under the innermost. */
@@ -97,11 +100,13 @@ static struct omp_region *add_regions_of(struct omp_runtime *runtime, uint64_t t
 	uint32_t count = is_league ? 1 : level - parent->level;
 	struct omp_region *region = parent;
 
-	if (!size || size > OMP_TEAM_LIMIT || !leader || level > OMP_LEVEL_LIMIT ||
-	    count > OMP_LEVEL_LIMIT || (count > 1 && (size > 1 || !depth)))
+	if (!leader || level > OMP_LEVEL_LIMIT || count > OMP_LEVEL_LIMIT ||
+	    (count > 1 && (size > 1 || !depth)))
 		return NULL;
 	for (uint32_t i = 0; i < count; i++) {
 		region = omp_add_region(runtime, i + 1 == count ? team : 0, region, size);
+		if (!region)
+			return NULL;
 		region->members[0] = leader;
 		if (!i)
 			region->source =

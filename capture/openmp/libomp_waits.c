@@ -111,24 +111,26 @@ static bool awaits_release(const struct omp_thread *thread, const struct top *to
 	return false;
 }
 
-/* A queuing lock points to itself, and lists its waiters by their global numbers plus one. */
-static bool is_queued_at(const struct omp_thread *thread, uint64_t lock)
+static bool is_spinning_for_lock(const struct omp_thread *thread)
 {
-	const struct omp_runtime *runtime = thread->runtime;
+	return omp_int(thread->runtime, thread->address +
+						kmp_offset(thread->runtime, KMP_CURRENT_TASK) -
+						SPIN_FLAG_BEFORE);
+}
 
+/* A queuing lock points to itself, and lists its waiters by their global numbers plus one. */
+static void mark_waiters(const struct omp_runtime *runtime, uint64_t lock)
+{
 	if (lock % 64 || !is_writable(runtime, lock) || omp_word(runtime, lock) != lock)
-		return false;
-
-	uint32_t waiter = omp_int(runtime, lock + LOCK_HEAD);
-
-	for (size_t i = 0; i < runtime->threads.count; i++) {
-		const struct omp_thread *next = libomp_thread_numbered(runtime, waiter - 1);
-
-		if (!next || next == thread)
-			return next;
-		waiter = omp_int(runtime, barriers_of(runtime, next->address) + NEXT_LOCK_WAITER);
-	}
-	return false;
+		return;
+	for (struct omp_thread *waiter =
+		     libomp_thread_numbered(runtime, omp_int(runtime, lock + LOCK_HEAD) - 1);
+	     waiter && !waiter->inner_lock && is_spinning_for_lock(waiter);
+	     waiter = libomp_thread_numbered(
+		     runtime,
+		     omp_int(runtime, barriers_of(runtime, waiter->address) + NEXT_LOCK_WAITER) -
+			     1))
+		waiter->inner_lock = lock;
 }
 
 static uint64_t indexed_lock(const struct omp_runtime *runtime, uint64_t index)
@@ -192,22 +194,17 @@ static void read_lock_wait(struct omp_thread *thread, const struct top *top)
 {
 	const struct omp_runtime *runtime = thread->runtime;
 
-	if (!omp_int(runtime,
-		     thread->address + kmp_offset(runtime, KMP_CURRENT_TASK) - SPIN_FLAG_BEFORE))
+	if (!is_spinning_for_lock(thread))
 		return;
-	for (size_t i = 0; i < top->count; i++) {
-		uint64_t lock = top->words[i];
-
-		if (is_queued_at(thread, lock)) {
-			thread->wait = OMP_LOCK;
-			thread->lock_owner = libomp_thread_numbered(
-				runtime, omp_int(runtime, lock + LOCK_OWNER) - 1);
-			thread->inner_lock = lock;
-			find_critical(thread, top);
-			touch_lock_table(runtime);
-			return;
-		}
-	}
+	for (size_t i = 0; i < top->count && !thread->inner_lock; i++)
+		mark_waiters(runtime, top->words[i]);
+	if (!thread->inner_lock)
+		return;
+	thread->wait = OMP_LOCK;
+	thread->lock_owner = libomp_thread_numbered(
+		runtime, omp_int(runtime, thread->inner_lock + LOCK_OWNER) - 1);
+	find_critical(thread, top);
+	touch_lock_table(runtime);
 }
 
 static void read_wait(struct omp_thread *thread)

@@ -6,6 +6,28 @@
 /* A runtime's own data is a few hundred KiB; one that is linked in shares the program's. */
 #define DATA_LIMIT (256 * MIB)
 
+static uint64_t read_counted(const struct omp_runtime *runtime, uint64_t address, size_t size)
+{
+	struct openmp *openmp = runtime->openmp;
+
+	if (!openmp->reads_left) {
+		openmp->over_limit = true;
+		return 0;
+	}
+	openmp->reads_left--;
+	return program_read_number(openmp->program, address, size).value;
+}
+
+uint64_t omp_word(const struct omp_runtime *runtime, uint64_t address)
+{
+	return read_counted(runtime, address, 8);
+}
+
+uint32_t omp_int(const struct omp_runtime *runtime, uint64_t address)
+{
+	return (uint32_t)read_counted(runtime, address, 4);
+}
+
 uint64_t omp_function(const struct omp_runtime *runtime, const char *name)
 {
 	return program_symbol_in(runtime->openmp->program, runtime->module, name,
@@ -46,7 +68,7 @@ const char *omp_text_in_file(const struct omp_runtime *runtime, const char *star
 	found += strlen(start);
 
 	size_t left = (size_t)((const char *)constants.data + constants.size - found);
-	char *text = arena_copy(&runtime->openmp->state, found, strnlen(found, left));
+	char *text = arena_copy(&runtime->openmp->arena, found, strnlen(found, left));
 
 	return strsep(&text, "\n");
 }
@@ -57,8 +79,11 @@ struct bytes omp_writable_data(const struct omp_runtime *runtime, uint64_t *addr
 	struct range span = { UINT64_MAX, 0 };
 	GElf_Phdr segment;
 
+	/* The one that ends with zeros: the tool that renames a wheel's copy adds another after it.
+	 */
 	for (int i = 0; gelf_getphdr(image_headers(runtime->module->image)->elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W)
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
+		    segment.p_memsz > segment.p_filesz)
 			span = (struct range){ segment.p_vaddr, segment.p_vaddr + segment.p_memsz };
 	*address = round_up(runtime->module->bias + span.start, 8);
 
@@ -84,6 +109,11 @@ struct omp_region *omp_add_region(struct omp_runtime *runtime, uint64_t team,
 				  struct omp_region *parent, uint32_t team_size)
 {
 	struct openmp *openmp = runtime->openmp;
+
+	if (!team_size || team_size > MIN(OMP_TEAM_LIMIT, openmp->seats_left))
+		return NULL;
+	openmp->seats_left -= team_size;
+
 	struct omp_region *region = arena_alloc(&openmp->state, sizeof(*region));
 
 	*region = (struct omp_region){
@@ -104,7 +134,7 @@ struct omp_region *omp_add_region(struct omp_runtime *runtime, uint64_t team,
 
 void omp_join(struct omp_thread *thread, struct omp_region *region, uint32_t thread_number)
 {
-	if (thread_number >= region->team_size ||
+	if (!region || thread_number >= region->team_size ||
 	    (region->members[thread_number] && region->members[thread_number] != thread)) {
 		thread->runtime->torn = true;
 		return;

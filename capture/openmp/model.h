@@ -7,7 +7,6 @@
 
 #include "lib/code/blocking.h"
 
-/* Above what a runtime can hold in the memory of one machine's process today. */
 #define OMP_TASK_LIMIT (1 << 24)
 #define OMP_TEAM_LIMIT (1 << 16)
 #define OMP_LEVEL_LIMIT (1 << 12)
@@ -22,6 +21,13 @@ struct process_icvs {
 	struct maybe stack_size, cancel, max_task_priority, debug, display_affinity, tool,
 		processors;
 	const char *affinity_format, *tool_libraries, *tool_verbose_init;
+};
+
+/* Where a runtime keeps those; 0 for one that it lacks or hides. */
+struct process_icv_places {
+	uint64_t stack_size, cancel, max_task_priority, debug, display_affinity, tool, processors;
+	uint64_t affinity_format, tool_libraries, tool_verbose_init;
+	uint8_t flag_size;
 };
 
 struct omp_runtime {
@@ -39,6 +45,7 @@ struct omp_runtime {
 	struct maybe openmp_version, ompd_api_version;
 	const char *version_text, *ompd_version_text;
 	uint64_t unnamed_critical; /* its lock */
+	struct process_icv_places icv_places;
 	struct process_icvs icvs;
 	struct map regions, tasks; /* by address */
 	struct map threads;	   /* by the address of the runtime's record */
@@ -125,6 +132,7 @@ struct omp_thread {
 struct openmp {
 	struct program *program;
 	size_t task_limit;
+	uint64_t reads_left, seats_left; /* so that damaged memory costs no more than its size */
 	bool over_limit;
 	ARRAY(struct omp_runtime *) runtimes;
 	ARRAY(struct omp_region *) regions; /* a parent comes before its children */
@@ -137,29 +145,19 @@ struct openmp {
 
 struct omp_reader {
 	const char *name;
-	/* Sets `layout` and `versions`, or else `status`. It needs no thread to be stopped. */
+	/* Sets `layout`, `icv_places` and the versions, or else `status`. It needs no thread to be
+	 * stopped. */
 	void (*recognize)(struct omp_runtime *runtime);
 	void (*read_threads)(struct omp_runtime *runtime, const struct device *host);
 	void (*read_tasks)(struct omp_runtime *runtime);
-	void (*read_icvs)(struct omp_runtime *runtime);
 };
 
 extern const struct omp_reader libgomp_reader, libomp_reader;
 
-/* The lock of its own that libomp uses for the omp_lock_t at `address`; or 0. */
-uint64_t libomp_inner_lock(const struct omp_runtime *runtime, uint64_t address);
-
 /* The rest is for readers. Memory that was not captured reads as 0, and so fails their checks. */
 
-static inline uint64_t omp_word(const struct omp_runtime *runtime, uint64_t address)
-{
-	return program_read_number(runtime->openmp->program, address, 8).value;
-}
-
-static inline uint32_t omp_int(const struct omp_runtime *runtime, uint64_t address)
-{
-	return (uint32_t)program_read_number(runtime->openmp->program, address, 4).value;
-}
+uint64_t omp_word(const struct omp_runtime *runtime, uint64_t address);
+uint32_t omp_int(const struct omp_runtime *runtime, uint64_t address);
 
 /* A function of the runtime; 0 if it has none of that name. */
 uint64_t omp_function(const struct omp_runtime *runtime, const char *name);
@@ -176,10 +174,10 @@ struct bytes omp_writable_data(const struct omp_runtime *runtime, uint64_t *addr
 
 struct omp_thread *omp_add_thread(struct omp_runtime *runtime, const struct thread *thread,
 				  uint64_t address);
-/* The size must be from 1 to OMP_TEAM_LIMIT. */
+/* NULL for a size that no real team has. */
 struct omp_region *omp_add_region(struct omp_runtime *runtime, uint64_t team,
 				  struct omp_region *parent, uint32_t team_size);
-/* Also makes the thread the leader of each enclosing region that it opened. */
+/* A thread joins its innermost region first. `region` may be NULL. */
 void omp_join(struct omp_thread *thread, struct omp_region *region, uint32_t thread_number);
 /* NULL once there are too many. */
 struct omp_task *omp_add_task(struct omp_runtime *runtime, uint64_t address,

@@ -143,11 +143,12 @@ static struct omp_region *region_of(struct session *session, void *handle, uint6
 	struct omp_region *region = map_get(&runtime->regions, key), *parent = NULL;
 	void *outer;
 
-	if (!region && leader && level.known && level.value <= deepest && size &&
-	    size <= OMP_TEAM_LIMIT) {
+	if (!region && leader && level.known && level.value <= deepest) {
 		if (level.value && !session->library->get_enclosing_parallel_handle(handle, &outer))
 			parent = region_of(session, outer, level.value - 1);
-		region = omp_add_region(runtime, 0, parent, (uint32_t)size);
+		region = omp_add_region(runtime, 0, parent, (uint32_t)MIN(size, UINT32_MAX));
+	}
+	if (region && !map_get(&runtime->regions, key)) {
 		region->level = (uint32_t)level.value;
 		region->active_level =
 			(uint32_t)number_icv(session, handle, OMPD_REGION, "active-levels-var")

@@ -2,6 +2,10 @@
 
 #include "lib/base/text.h"
 
+#define FEWEST_READS (1 << 24)
+/* A thread has one in each region that it is nested in. */
+#define SEATS_PER_THREAD 64
+
 bool openmp_is_in_file(const struct elf_file *file, bool is_program)
 {
 	GElf_Sym symbol;
@@ -78,10 +82,38 @@ static void forget_state(struct openmp *openmp)
 	openmp->over_limit = false;
 }
 
+/* 0 stands for a value that is left to the C library, or is worked out only when first needed. */
+static struct maybe unless_zero(struct maybe number)
+{
+	return (struct maybe){ number.value, number.value != 0 };
+}
+
+static void read_icvs(struct omp_runtime *runtime)
+{
+	const struct process_icv_places *at = &runtime->icv_places;
+	struct maybe debug = omp_variable(runtime, at->debug, 8);
+
+	runtime->icvs = (struct process_icvs){
+		unless_zero(omp_variable(runtime, at->stack_size, 8)),
+		omp_variable(runtime, at->cancel, at->flag_size),
+		omp_variable(runtime, at->max_task_priority, 4),
+		{ debug.value != 0, debug.known },
+		omp_variable(runtime, at->display_affinity, at->flag_size),
+		omp_variable(runtime, at->tool, at->flag_size),
+		unless_zero(omp_variable(runtime, at->processors, 4)),
+		omp_text_variable(runtime, at->affinity_format),
+		omp_text_variable(runtime, at->tool_libraries),
+		omp_text_variable(runtime, at->tool_verbose_init),
+	};
+}
+
 void openmp_read(struct openmp *openmp, const struct device *host, size_t task_limit)
 {
 	forget_state(openmp);
 	openmp->task_limit = task_limit;
+	openmp->seats_left = 2UL * OMP_TEAM_LIMIT + SEATS_PER_THREAD * host->threads.count;
+	openmp->reads_left =
+		FEWEST_READS + extents_stored_size(&openmp->program->space->memory) / 2;
 	array_each(each, &openmp->runtimes) {
 		struct omp_runtime *runtime = *each;
 
@@ -92,7 +124,7 @@ void openmp_read(struct openmp *openmp, const struct device *host, size_t task_l
 		runtime->reader->read_threads(runtime, host);
 		if (task_limit) {
 			runtime->reader->read_tasks(runtime);
-			runtime->reader->read_icvs(runtime);
+			read_icvs(runtime);
 		}
 	}
 	omp_cut_cycles(openmp);

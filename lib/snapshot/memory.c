@@ -144,3 +144,12 @@ uint64_t memory_known_size(const extent_list *memory, struct range range)
 		size += range_size(range_overlap(memory->items[i].range, range));
 	return size;
 }
+
+uint64_t extents_stored_size(const extent_list *memory)
+{
+	uint64_t size = 0;
+
+	array_each(extent, memory)
+		size += extent->source ? range_size(extent->range) : 0;
+	return size;
+}

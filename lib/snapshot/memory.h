@@ -41,3 +41,5 @@ void memory_sort(extent_list *memory);
 void memory_remove(extent_list *memory, const range_list *gaps);
 /* How many bytes of the range are known. */
 uint64_t memory_known_size(const extent_list *memory, struct range range);
+/* How many bytes are stored, which zeros are not. */
+uint64_t extents_stored_size(const extent_list *memory);
