@@ -1,11 +1,11 @@
 # make              build/pcap and build/panalyze
 # make STATIC=1     the same, with every library but glibc linked in
 # make setup        install the packages that building and testing need (Debian, Ubuntu)
-# make demo         snapshot a small hung program and query it
+# make demo         snapshot a hung OpenMP program and explain it
 # make test         all tests that need only the distribution's packages
 # make test-compat  checks against gdb 18, OpenCL and twenty OpenMP runtimes, from conda-forge
 # make lint         clang-format and clang-tidy
-# make bench        speed, beside gcore, drgn, eu-stack, gdb and lldb
+# make bench        speed, beside gcore, drgn, eu-stack, gdb, lldb and LLVM's OpenMP plugin
 
 BUILD ?= build
 CFLAGS ?= -O2 -g

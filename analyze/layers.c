@@ -40,16 +40,24 @@ static bool is_system_module(const struct loaded_module *module)
 	return module && text_starts_with_any(basename(module->module.path), names);
 }
 
-/* In a static program only names tell the C library apart, and only where it has no lines. */
-static bool is_system_place(const struct place *place)
+/* In a static program the libraries are the part without lines; or failing that, have such names.
+ */
+static bool is_system_place(struct program *program, const struct place *place)
 {
 	static const char *const prefixes[] = { "_",	     "pthread_",     "sem_",  "futex_",
 						"do_futex_", "start_thread", "clone", "raise",
 						"abort",     "sched_yield",  NULL };
 
-	return place->file ? text_starts_with(place->file, "/usr/include/") ||
-				     strstr(place->file, "/include/c++/")
-			   : text_starts_with_any(place->function, prefixes);
+	if (place->file)
+		return text_starts_with(place->file, "/usr/include/") ||
+		       strstr(place->file, "/include/c++/");
+	if (snapshot_auxv_entry(program->snapshot, AT_BASE).value)
+		return text_equal(place->function, "_start");
+
+	struct image *image = program_image(program, program_main_module(program));
+
+	return (image && image_dwarf_file(image)) ||
+	       text_starts_with_any(place->function, prefixes);
 }
 
 enum layer frame_layer(const struct actor *actor, const struct frame *frame)
@@ -77,8 +85,8 @@ enum layer call_layer(const struct actor *actor, const struct call *call)
 	      is_clang_body(call[-1].place, false))))
 		return LAYER_OPENMP;
 	return frame_layer(actor, call->frame)
-		       ?: is_system_place(call->place) ? LAYER_SYSTEM
-						       : LAYER_PROGRAM;
+		       ?: is_system_place(actor->program, call->place) ? LAYER_SYSTEM
+								       : LAYER_PROGRAM;
 }
 
 const struct place *frame_program_place(const struct actor *actor, const struct frame *frame)
@@ -89,7 +97,7 @@ const struct place *frame_program_place(const struct actor *actor, const struct 
 			: program_places_at(actor->program, frame_lookup_pc(frame));
 
 	for (size_t i = 0; places && i < places->count; i++)
-		if (!is_system_place(&places->items[i]))
+		if (!is_system_place(actor->program, &places->items[i]))
 			return &places->items[i];
 	return NULL;
 }

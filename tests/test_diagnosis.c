@@ -258,9 +258,9 @@ static const char expected_waits[] =
 	"parent,child,,helper,recorded,0,0\nany_child,child,,helper,recorded,0,0\n"
 	"sleeper,sleep,,,,1,0\nspinner,spinlock,spin,holder,inferred,0,1";
 
-TEST(each_wait_in_the_c_library_or_kernel_has_its_holder)
+static void waits_have_their_holders(const char *command)
 {
-	struct target target = start("waits");
+	struct target target = start("%s", command);
 
 	capture_once_settled(&target, all_waits, expected_waits);
 	assert_query(
@@ -268,14 +268,29 @@ TEST(each_wait_in_the_c_library_or_kernel_has_its_holder)
 		"select distinct owner_pid || char(10) from waits where thread > 2 and owner_pid",
 		text("\"%s\"", target.said));
 	assert_query("snap.core", "select * from findings", "");
-	/* The first stop has renamed the timed waits. The root has no debug file for the C library.
-	 */
+	/* By now a stop has turned the timed waits into restart_syscall. */
 	capture(&target, "--stacks-only");
-	output_of("mkdir root; for file in $(ldd $TARGETS/waits | grep -o '/[^ ]*') "
-		  "$TARGETS/waits; do cp --parents $(realpath $file) root; done");
-	assert_query("--sysroot root snap.core", all_waits, expected_waits);
+	assert_query("snap.core", all_waits, expected_waits);
 	assert_query(text("--pid %d", target.pid), all_waits, expected_waits);
-	finish(&target);
+	discard(&target);
+}
+
+TEST(each_wait_in_the_c_library_or_kernel_has_its_holder)
+{
+	waits_have_their_holders("waits");
+}
+
+TEST(waits_need_no_debug_file_for_the_c_library)
+{
+	output_of("mkdir lib; objcopy -R .note.gnu.build-id -R .gnu_debuglink $(cc "
+		  "-print-file-name=libc.so.6) lib/libc.so.6");
+	waits_have_their_holders("env LD_LIBRARY_PATH=$PWD/lib waits");
+	assert_query("snap.core", "select status from modules where path like '%/libc.so.6'",
+		     "no-debug-info");
+	output_of("cc -D_GNU_SOURCE -g -O2 -static -o app $SOURCE/tests/targets/deadlock.c");
+	snapshot_of("./app");
+	assert_query("snap.core", "select kind, owner, function from waits where owner",
+		     "join,2,main\nmutex,3,transfer\nmutex,2,transfer");
 }
 
 TEST(a_deadlock_of_mutexes_leads_the_summary)

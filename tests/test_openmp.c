@@ -347,7 +347,9 @@ TEST(a_busy_runtime_gives_no_impossible_row_and_no_finding)
 {
 	each_setup(setup)
 	{
-		struct target target = start_openmp(&setup, "", "omp_busy", "tasks");
+		struct target target = start_openmp(
+			&setup, strstr(setup.suffix, "O2") ? "OMP_WAIT_POLICY=passive" : "",
+			"omp_busy", "tasks");
 
 		/* The five setups of Debian make 500 snapshots. */
 		output_of("mkdir series; for i in $(seq %d); do pcap -p %d -o series/$i.core "

@@ -50,6 +50,19 @@ static void classify_syscall(const struct inquiry *inquiry, struct wait *wait)
 					    : name;
 }
 
+/* A runtime sleeps for a moment on locks of its own, whose holder may be at a barrier. */
+static bool is_runtime_housekeeping(const struct wait *wait)
+{
+	for (const struct frame *frame = wait->excursion.first;
+	     !wait->omp && frame != wait->excursion.end; frame++) {
+		const struct omp_runtime *runtime = frame_runtime(wait->actor, frame);
+
+		if (runtime)
+			return runtime->layout;
+	}
+	return false;
+}
+
 static void name_object(const struct inquiry *inquiry, struct wait *wait)
 {
 	static const char critical[] = ".gomp_critical_user_";
@@ -96,6 +109,7 @@ static void inquire(struct world *world, struct input *input)
 			classify_pthread(&inquiry, wait);
 		if (!wait->kind && wait->blockage.syscall)
 			classify_syscall(&inquiry, wait);
+		wait->blockage.timed |= is_runtime_housekeeping(wait);
 	}
 	infer_holders(&inquiry);
 	for (size_t i = 0; i < inquiry.count; i++)

@@ -57,14 +57,16 @@ static bool describe_stopped(struct snapshot *snapshot, struct thread *thread,
 			     const struct tracee *tracee, uint8_t *scratch)
 {
 	struct cpu_syscall call = cpu_syscall(&tracee->found);
-	/* The stop ends a write to a full pipe with the count so far. */
-	bool waiting = call.number >= 0 &&
-		       (is_restart_result(call.result) || call.result == -EINTR ||
-			(text_ends_with(tracee->wchan, "pipe_write") && call.result > 0 &&
-			 (uint64_t)call.result != call.arguments[2]));
 	char state = tracee->before.state;
 
 	set_syscall(thread, &call, tracee->found.compatibility_mode);
+
+	/* The stop ends a write to a full pipe with the count so far. */
+	bool cut_short = text_ends_with(tracee->wchan, "pipe_write") && call.result > 0 &&
+			 (uint64_t)call.result != call.arguments[2];
+	bool waiting = call.number >= 0 &&
+		       (cut_short || syscall_was_waiting(thread->syscall_name, call.result));
+
 	/* The state was read a moment before the stop; the registers show whether it still held. */
 	if (tracee->group_stopped)
 		state = 'T';

@@ -2,6 +2,8 @@
 
 #include "lib/base/text.h"
 
+#include <errno.h>
+
 static const struct arch *const architectures[] = {
 	&arch_x86_64, &arch_i386, &arch_aarch64, &arch_arm, &arch_ppc64, &arch_s390x, &arch_riscv64,
 };
@@ -27,6 +29,14 @@ const char *arch_name(const struct device *device)
 const char *arch_syscall_name(const struct arch *arch, uint64_t number)
 {
 	return number < arch->syscall_count ? arch->syscall_names[number] : NULL;
+}
+
+bool syscall_was_waiting(const char *name, long result)
+{
+	/* clone and its like start again if a signal is pending, though they never sleep. */
+	if (result == RESTART_NOINTR)
+		return text_starts_with(name, "futex");
+	return is_restart_result(result) || result == -EINTR;
 }
 
 struct bytes register_set_slice(const struct thread *thread, uint32_t set, size_t offset,

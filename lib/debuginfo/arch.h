@@ -103,6 +103,9 @@ static inline bool is_restart_result(long result)
 	return result == RESTART_BLOCK || (result >= RESTART_NOHAND && result <= RESTART_SYS);
 }
 
+/* Whether a system call that a stop left with this result had been waiting. */
+bool syscall_was_waiting(const char *name, long result);
+
 void arch_list_registers(const struct device *device, const struct thread *thread,
 			 struct arena *arena, register_list *out);
 /* Empty if the snapshot lacks it. Composite registers are not found. */

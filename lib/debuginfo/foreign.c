@@ -2,8 +2,6 @@
 
 #include "lib/debuginfo/arch.h"
 
-#include <errno.h>
-
 /* Linux allows a program three quarters of 8 MiB for its arguments and environment. */
 #define START_UP_LIMIT (8 * MIB)
 #define FIRST_SEARCH (16 * KIB)
@@ -16,7 +14,7 @@ static void find_syscall(const struct device *host, struct thread *thread)
 	int64_t result = sign_extend(thread_numbered_register(host, thread, 0).value, bits);
 
 	if (!number.known || sign_extend(number.value, bits) < 0 ||
-	    !(is_restart_result(result) || result == -EINTR))
+	    !syscall_was_waiting(arch_syscall_name(arch, number.value), result))
 		return;
 	thread->syscall = number;
 	thread->syscall_name = arch_syscall_name(arch, number.value);

@@ -19,6 +19,7 @@ ROUNDS = 7
 SLOW_SECONDS = 3  # a peer slower than this is timed once more, not ROUNDS times
 MIB = 1 << 20
 FRAMES = "select thread, depth, pc, function, file, line from frames"
+OPENMP = "select * from regions; select * from omp_threads; select * from tasks; select * from icvs"
 LOCALS = "select thread, depth, name, value from variables"
 
 
@@ -26,6 +27,7 @@ LOCALS = "select thread, depth, name, value from variables"
 class Tools:
     build: Path
     gdb18: str
+    libomp: Path  # a prefix whose runtime has its symbols, which the gdb plugin needs
 
     def pcap(self, pid: int, *options: str) -> list[str]:
         return [str(self.build / "pcap"), "--pid", str(pid), "-o", "out.core", *options]
@@ -261,14 +263,58 @@ def compression(tools: Tools) -> None:
     row("all frames from that `.zst`", ms(packed), f"plain {ms(plain)}", packed / plain, "at most 2x")
 
 
+def openmp(tools: Tools) -> None:
+    # Debian's package of the plugin cannot be installed beside the runtime that the tests use.
+    timed(["sh", "-c", "apt-get download libomp-19-dev && dpkg -x libomp-19-dev*.deb plugin"])
+    plugin = next(Path("plugin").rglob("ompd/__init__.py")).resolve()
+    Path("libomp.so.5").symlink_to(tools.libomp / "lib/libomp.so")
+    Path("libompd.so").symlink_to(tools.libomp / "lib/libompd.so")
+    environment = ["env", f"LD_LIBRARY_PATH={Path.cwd()}", "OMP_DEBUG=enabled"]
+    program = str(tools.build / "targets/omp_busy.clang-O2")
+    with running(*environment, program, "team", "64") as target:
+        timed(tools.pcap(target.pid))
+        live = median_time(tools.panalyze("--pid", str(target.pid), OPENMP))
+        gdb = [*environment, "gdb", "-batch", "-nx", "-ex", f"source {plugin}"]
+        commands = ["-ex", "ompd init", "-ex", "ompd parallel", "-ex", "ompd icvs"]
+        on_core, attached = [*gdb, *commands, program, "out.core"], [*gdb, *commands, "-p", str(target.pid)]
+        for command in on_core, attached:
+            assert "nthreads-var" in subprocess.run(command, capture_output=True, text=True).stdout
+        peer, live_peer = median_time(on_core), median_time(attached)
+    ours = median_time(tools.panalyze("out.core", OPENMP))
+    row("regions, tasks and ICVs of 64 threads", ms(ours), f"gdb plugin, one thread {ms(peer)}", peer / ours, "10x")
+    row("the same, live", ms(live), f"gdb plugin, one thread {ms(live_peer)}", live_peer / live)
+
+
+def task_figures(tools: Tools, compiler: str, count: int) -> list[float]:
+    with running(str(tools.build / f"targets/omp_busy.{compiler}-O2"), "chain", str(count)) as target:
+
+        def pause(*options: str) -> float:
+            make_ready(target)
+            timed(tools.pcap(target.pid, *options))
+            ask = tools.panalyze("out.core", "--format", "csv", "select pause_ms from snapshots")
+            return float(subprocess.check_output(ask).split()[1]) / 1000
+
+        pauses = [statistics.median(pause(*options) for _ in range(ROUNDS)) for options in (["--stacks-only"], [])]
+    return [median_time(tools.panalyze("out.core", "select * from tasks")), *pauses]
+
+
+def tasks(tools: Tools) -> None:
+    kinds = ("all rows", "at most 12x"), ("pause, `--stacks-only`", "at most 1x"), ("pause", "at most 1x")
+    for compiler, runtime in ("gcc", "libgomp"), ("clang", "libomp"):
+        few, many = (task_figures(tools, compiler, count) for count in (10_000, 100_000))
+        for (work, goal), small, big in zip(kinds, few, many):
+            row(f"100,000 {runtime} tasks: {work}", ms(big), f"10,000 tasks {ms(small)}", big / small, goal)
+
+
 def main() -> None:
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
+    parser.add_argument("--libomp", required=True)
     parser.add_argument("only", nargs="*", help=", ".join(part.__name__ for part in parts))
     arguments = parser.parse_args()
-    tools = Tools(Path(arguments.build).resolve(), arguments.gdb18)
+    tools = Tools(Path(arguments.build).resolve(), arguments.gdb18, Path(arguments.libomp).resolve())
     os.environ.pop("DEBUGINFOD_URLS", None)
     print("| work | ours | peer | ratio | goal |\n|---|---|---|---|---|")
     for part in parts:
