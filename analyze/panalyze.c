@@ -36,7 +36,8 @@ static struct error *open_database(struct run *run)
 	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	if (sqlite3_open(":memory:", &run->database) ||
-	    tables_register(run->database, &run->world) || views_register(run->database) ||
+	    tables_register(run->database, &run->world) ||
+	    views_register(run->database, run->script.sql) ||
 	    functions_register(run->database, &run->world))
 		return error_new("cannot start SQLite: %s", sqlite3_errmsg(run->database));
 	return NULL;

@@ -2,6 +2,8 @@
 
 #include "lib/base/alloc.h"
 
+#include <string.h>
+
 /* The build lists these. */
 static const struct {
 	const char *name, *sql;
@@ -9,11 +11,14 @@ static const struct {
 #include "views.inc"
 };
 
-int views_register(sqlite3 *database)
+int views_register(sqlite3 *database, const char *script)
 {
 	int status = SQLITE_OK;
 
 	for (size_t i = 0; status == SQLITE_OK && i < COUNT_OF(views); i++) {
+		if (!strcasestr(script, views[i].name))
+			continue;
+
 		AUTO_FREE char *sql =
 			must_format("create view %s as\n%s", views[i].name, views[i].sql);
 

@@ -2,5 +2,5 @@
 
 #include <sqlite3.h>
 
-/* Adds the tables that are written in SQL, in queries/views. */
-int views_register(sqlite3 *database);
+/* Adds the tables in queries/views that the script names. Each takes a millisecond to parse. */
+int views_register(sqlite3 *database, const char *script);

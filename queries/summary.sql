@@ -1,5 +1,5 @@
 -- What looks wrong, the process, its waits, commonest stacks and problems. This is the default.
-create temp table found as select * from findings;
+create table found as select * from findings;
 
 select kind as finding, thread, message
 from found

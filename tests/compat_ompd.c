@@ -20,7 +20,6 @@ static const char *const questions[] = {
 static void agrees(const struct setup *setup, const char *command, const char *kinds)
 {
 	print_message("  %s on %s\n", command, setup->library);
-	output_of("ln -sf %s runtime/libomp.so.5", setup->library); /* OMPD needs its symbols */
 
 	const char *said = snapshot_of(
 		text("env %s OMP_DEBUG=enabled OMP_TOOL_LIBRARIES=$TARGETS/omp_tool.so %s",
@@ -43,7 +42,7 @@ TEST(libompd_gives_the_same_answers)
 	skip_unless(getenv("OPENMP_RUNTIMES"), "runtimes with symbols, in OPENMP_RUNTIMES");
 	each_setup(setup)
 	{
-		if (!setup.is_libomp)
+		if (!setup.is_libomp || !setup.has_symbols)
 			continue;
 		agrees(&setup, "omp_truth.clang-O2 nested", "ancestor icv process");
 		agrees(&setup, "omp_truth.clang-O2 tasks", "ancestor icv process");

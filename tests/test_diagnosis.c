@@ -160,21 +160,24 @@ TEST(waits_for_tasks_name_the_thread_that_runs_one)
 
 TEST(a_fork_after_libgomp_started_is_explained)
 {
+	/* The size of the child's team, and how many of the parent's three workers it counts on. */
+	static const char *const cases[][2] = { { "4", "3" }, { "2", "1" }, { "6", "3" } };
+
 	each_setup(setup)
 	{
-		if (setup.is_libomp)
-			continue;
+		for (size_t i = 0; !setup.is_libomp && i < COUNT_OF(cases); i++) {
+			struct target parent = start_openmp(&setup, "", "omp_hang", cases[i][0]);
+			struct target child = { (pid_t)strtol(parent.said, NULL, 10) };
 
-		struct target parent = start_openmp(&setup, "", "omp_hang", "fork");
-		struct target child = { (pid_t)strtol(parent.said, NULL, 10) };
-
-		capture_once_settled(&child,
-				     "select kind, lost_threads from findings, regions where level",
-				     "fork-after-openmp,3");
-		assert_query(text("--pid %d", child.pid), "select kind from findings",
-			     "fork-after-openmp");
-		assert_query(text("--pid %d", parent.pid), "select * from findings", "");
-		discard(&parent);
+			capture_once_settled(
+				&child,
+				"select kind, lost_threads from findings, regions where level",
+				text("fork-after-openmp,%s", cases[i][1]));
+			assert_query(text("--pid %d", child.pid), "select kind from findings",
+				     "fork-after-openmp");
+			assert_query(text("--pid %d", parent.pid), "select * from findings", "");
+			discard(&parent);
+		}
 	}
 }
 
@@ -287,7 +290,7 @@ TEST(waits_need_no_debug_file_for_the_c_library)
 	waits_have_their_holders("env LD_LIBRARY_PATH=$PWD/lib waits");
 	assert_query("snap.core", "select status from modules where path like '%/libc.so.6'",
 		     "no-debug-info");
-	output_of("cc -D_GNU_SOURCE -g -O2 -static -o app $SOURCE/tests/targets/deadlock.c");
+	output_of("cc -D_GNU_SOURCE -g -O1 -static -o app $SOURCE/tests/targets/deadlock.c");
 	snapshot_of("./app");
 	assert_query("snap.core", "select kind, owner, function from waits where owner",
 		     "join,2,main\nmutex,3,transfer\nmutex,2,transfer");

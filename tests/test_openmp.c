@@ -118,14 +118,15 @@ TEST(the_settings_of_a_whole_runtime_are_read)
 				     ? "stacksize-var,3145728\ndebug-var,0\ndisplay-affinity-var,"
 				       "1\ntool-var,0\naffinity-format-var,%n\n"
 				       "tool-libraries-var,none\ntool-verbose-init-var,disabled"
-			     : setup.version && setup.version < 9
-				     ? "stacksize-var,3145728"
-				     : "stacksize-var,3145728\naffinity-format-var,%n");
+			     : setup.version && setup.version < 9 ? "stacksize-var,3145728"
+			     : setup.has_symbols ? "stacksize-var,3145728\ndisplay-affinity-var,"
+						   "1\naffinity-format-var,%n"
+						 : "stacksize-var,3145728\naffinity-format-var,%n");
 		assert_query("snap.core",
 			     "select name, status, read_by, openmp_version > 201000, tracks_states "
 			     "from omp_runtimes",
 			     setup.is_libomp ? "libomp,ok,layout,1,0" : "libgomp,ok,layout,1,0");
-		if (setup.is_libomp)
+		if (setup.is_libomp || setup.has_symbols)
 			assert_query("snap.core",
 				     "select value from icvs where name = 'num-procs-var'",
 				     output_of("nproc"));
@@ -354,7 +355,7 @@ TEST(a_busy_runtime_gives_no_impossible_row_and_no_finding)
 		/* The five setups of Debian make 500 snapshots. */
 		output_of("mkdir series; for i in $(seq %d); do pcap -p %d -o series/$i.core "
 			  "--stacks-only && pcap -p %d -o series/$i.full || exit; done",
-			  setup.version ? 20 : 50, target.pid, target.pid);
+			  setup.version ? 10 : 50, target.pid, target.pid);
 		finish(&target);
 		assert_query("series", impossible, "");
 		assert_query("series", "select count(*) > 0 from tasks where kind = 'explicit'",
@@ -381,7 +382,8 @@ static void damage_structures(const char *path)
 	program->reads = &reads;
 	openmp_read(openmp, snapshot_host(snapshot), OMP_TASK_LIMIT);
 	program->reads = NULL;
-	for (uint64_t left = 1 + random_below(30); left; left--) {
+	assert_true(reads.count > 100);
+	for (uint64_t left = 1 + random_below(30); left && reads.items; left--) {
 		struct range to = reads.items[random_below(reads.count)],
 			     from = reads.items[random_below(reads.count)];
 		uint64_t address = to.start + round_down(random_below(range_size(to)), 4);

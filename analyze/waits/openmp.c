@@ -107,7 +107,7 @@ static const struct omp_thread *tagged_owner(const struct omp_runtime *runtime, 
 			  : (word & 0xff) == FUTEX_LOCK_TAG ? word >> 9
 							    : 0;
 
-	return number && runtime->layout ? libomp_thread_numbered(runtime, number - 1) : NULL;
+	return number ? libomp_thread_numbered(runtime, number - 1) : NULL;
 }
 
 /* KMP_LOCK_KIND, or a hint, chooses a lock that leaves no mark on its waiter. */
@@ -123,51 +123,63 @@ static const struct omp_thread *find_tagged_lock(struct wait *wait,
 	return tagged_owner(runtime, wait->address);
 }
 
-/* For what the structures do not show. The thread must be seen to wait, not just to pass by. */
-static const struct omp_thread *classify_by_stack(struct wait *wait,
-						  const struct omp_thread *thread)
+/* libgomp's lock is 1, or -1 once someone sleeps on it. A jump to the function leaves no name. */
+static bool waits_on_libgomp_lock(const struct wait *wait, const struct omp_thread *thread)
+{
+	const struct omp_runtime *runtime = thread->runtime;
+	const struct blockage *blockage = &wait->blockage;
+	const char *entry = wait->excursion.entry;
+
+	if (!blockage->word || (blockage->value != 1 && blockage->value != UINT32_MAX) ||
+	    (!runtime->is_linked_in && range_has(runtime->module->module.range, blockage->word)))
+		return false;
+	if (entry && !opens_region(entry))
+		return !text_starts_with(entry, "GOMP_") ||
+		       text_starts_with(entry, "GOMP_critical");
+	return wait->excursion.jumped || body_has_jumped(wait) || thread->lock_owner;
+}
+
+/* The thread must be seen to wait, not just to pass by. Returns the owner, if that is recorded. */
+static const struct omp_thread *classify_lock(struct wait *wait, const struct omp_thread *thread)
 {
 	const struct omp_runtime *runtime = thread->runtime;
 	bool is_critical =
 		wait_passes_through(wait, "critical") && !wait_passes_through(wait, "end_critical");
-	bool is_lock = is_critical || wait_passes_through(wait, "_set_lock") ||
-		       wait_passes_through(wait, "_set_nest_lock");
-	bool pauses = wait->blockage.word || wait_passes_through(wait, "sched_yield");
-	const struct omp_thread *owner = NULL;
+	bool pauses = wait->blockage.word || wait_passes_through(wait, "sched_yield"),
+	     waits = false;
+	const struct omp_thread *owner = thread->lock_owner;
 
 	if (runtime->reader == &libgomp_reader && runtime->layout) {
-		uint64_t word = wait->blockage.word;
-		bool is_private =
-			!runtime->is_linked_in && range_has(runtime->module->module.range, word);
-
-		/* Its lock is 1, or -1 once someone sleeps on it. A jump to it leaves no name. */
-		if (!word || is_private ||
-		    (wait->blockage.value != 1 && wait->blockage.value != UINT32_MAX) ||
-		    !(is_lock || thread->lock_owner ||
-		      (wait->excursion.caller ? !text_starts_with(wait->excursion.entry, "GOMP_")
-					      : body_has_jumped(wait))))
-			return NULL;
-		wait->address = word;
-		wait->omp_wait = is_critical ? OMP_CRITICAL : OMP_LOCK;
-		return thread->lock_owner;
+		waits = waits_on_libgomp_lock(wait, thread);
+		wait->address = wait->blockage.word;
+	} else if (is_critical || wait_passes_through(wait, "_set_lock") ||
+		   wait_passes_through(wait, "_set_nest_lock")) {
+		owner = runtime->layout ? find_tagged_lock(wait, runtime) : NULL;
+		waits = runtime->layout ? owner && (owner != thread || pauses) : pauses;
 	}
-	if (is_lock && (owner = find_tagged_lock(wait, runtime)) && (owner != thread || pauses))
-		wait->omp_wait = is_critical ? OMP_CRITICAL : OMP_LOCK;
-	else if (is_lock && pauses && !runtime->layout)
-		wait->omp_wait = is_critical ? OMP_CRITICAL : OMP_LOCK;
-	else if (wait_passes_through(wait, "__kmpc_ordered") ||
-		 wait_passes_through(wait, "GOMP_ordered_start") ||
-		 wait_passes_through(wait, "doacross_wait"))
-		wait->omp_wait = OMP_ORDERED;
-	else if (wait_passes_through(wait, "_wait_deps") ||
-		 wait_passes_through(wait, "taskwait_dep") ||
-		 (!runtime->layout && wait_passes_through(wait, "taskwait")))
-		wait->omp_wait = OMP_TASKWAIT;
-	else if (!runtime->layout && thread->region && wait_passes_through(wait, "barrier"))
-		wait->omp_wait = OMP_BARRIER;
-	if (!owner)
+	if (!waits)
 		wait->address = 0;
-	return wait->omp_wait ? owner : NULL;
+	wait->omp_wait = !waits ? OMP_NO_WAIT : is_critical ? OMP_CRITICAL : OMP_LOCK;
+	return waits ? owner : NULL;
+}
+
+/* These leave no mark in libomp, and nothing does in a runtime of unknown layout. */
+static enum omp_wait wait_by_name(const struct wait *wait, const struct omp_thread *thread)
+{
+	const struct omp_runtime *runtime = thread->runtime;
+
+	if (runtime->reader == &libgomp_reader && runtime->layout)
+		return OMP_NO_WAIT;
+	if (wait_passes_through(wait, "__kmpc_ordered") ||
+	    wait_passes_through(wait, "GOMP_ordered_start") ||
+	    wait_passes_through(wait, "doacross_wait"))
+		return OMP_ORDERED;
+	if (wait_passes_through(wait, "_wait_deps") ||
+	    wait_passes_through(wait, runtime->layout ? "taskwait_dep" : "taskwait"))
+		return OMP_TASKWAIT;
+	return !runtime->layout && thread->region && wait_passes_through(wait, "barrier")
+		       ? OMP_BARRIER
+		       : OMP_NO_WAIT;
 }
 
 /* The marks of libomp's waits outlive them, in words that the thread has not used again. */
@@ -180,7 +192,8 @@ static enum omp_wait confirm(const struct wait *wait, enum omp_wait marked)
 		return OMP_TASKGROUP;
 	if (marked == OMP_TASKWAIT && wait_passes_through(wait, "taskyield"))
 		return OMP_NO_WAIT;
-	if (marked == OMP_LOCK && wait_passes_through(wait, "atomic"))
+	if (marked == OMP_LOCK && (wait_passes_through(wait, "__kmpc_atomic") ||
+				   wait_passes_through(wait, "GOMP_atomic")))
 		return OMP_ATOMIC;
 	return marked == OMP_LOCK && wait_passes_through(wait, "critical") ? OMP_CRITICAL : marked;
 }
@@ -200,8 +213,10 @@ void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thr
 		return;
 	wait->omp_wait = confirm(wait, thread->wait);
 	wait->address = thread->wait_address;
-	if (!thread->wait)
-		owner = classify_by_stack(wait, thread);
+	if (!thread->wait) {
+		owner = classify_lock(wait, thread);
+		wait->omp_wait = wait->omp_wait ?: wait_by_name(wait, thread);
+	}
 	wait->kind = kinds[wait->omp_wait];
 	if (!wait->kind) {
 		wait->address = 0;

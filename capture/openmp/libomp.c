@@ -140,7 +140,9 @@ static void recognize(struct omp_runtime *runtime)
 
 	if (started.known && !started.value)
 		runtime->status = OMP_NOT_STARTED;
-	for (size_t i = 0; table.first && started.value && i < COUNT_OF(families); i++)
+	if (!table.first || !started.value)
+		return;
+	for (size_t i = 0; i < COUNT_OF(families); i++)
 		if (table_word(table, KMP_CURRENT_TASK) == families[i].current_task)
 			runtime->versions = families[i].versions;
 	if (!runtime->versions)

@@ -25,7 +25,7 @@ enum {
 struct listing {
 	struct mention {
 		uint64_t address;
-		uint8_t role; /* the field of the entry */
+		unsigned role; /* the field of the entry */
 		struct mention *next;
 	} * mentions;
 	uint64_t only_address; /* 0 for none so far, or SEVERAL */
@@ -99,7 +99,7 @@ static void read_entry(struct omp_runtime *runtime, uint64_t entry, struct map *
 
 	note_mention(runtime, omp_word(runtime, entry + ENTRY_WRITER),
 		     (struct mention){ address, ENTRY_WRITER }, listings);
-	for (uint8_t role = ENTRY_READERS; role <= ENTRY_EARLIER_READERS; role += 8)
+	for (unsigned role = ENTRY_READERS; role <= ENTRY_EARLIER_READERS; role += 8)
 		for (struct walk cell = { omp_word(runtime, entry + role) }; cell.at;
 		     advance(runtime, &cell, CELL_NEXT))
 			note_mention(runtime, omp_word(runtime, cell.at),

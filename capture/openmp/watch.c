@@ -23,7 +23,7 @@ static bool something_can_move(const struct openmp *openmp, const struct device 
 		if (!found && !map_get(&waiting, thread->tid)) {
 			struct blockage blockage = thread_blockage(openmp->program, thread);
 
-			found = !blockage_is_lasting(&blockage);
+			found = !blockage.syscall || blockage.timed;
 		}
 	}
 	map_free(&waiting, NULL);

@@ -16,8 +16,3 @@ struct blockage {
 
 /* A thread that handled a fatal signal counts as being where the signal found it. */
 struct blockage thread_blockage(struct program *program, const struct thread *thread);
-/* Whether only another thread or process can make it go on. */
-static inline bool blockage_is_lasting(const struct blockage *blockage)
-{
-	return blockage->syscall ? !blockage->timed : blockage->spinning;
-}

@@ -4,6 +4,9 @@
 
 #define LONGEST_INSTRUCTION 15
 
+/* The first bytes of vector instructions. */
+enum { EVEX = 0x62, VEX_3 = 0xc4, VEX_2 = 0xc5 };
+
 static int8_t register_number(unsigned name)
 {
 	static const x86_reg first_eight[][5] = {
@@ -126,11 +129,43 @@ static uint16_t changed_registers(const cs_insn *decoded, enum action action)
 	return (uint16_t)changes;
 }
 
+/* Capstone 4 lacks or misreads much of AVX-512. Its size, and what it may write, will do. */
+static bool skip_vector_instruction(const uint8_t *code, size_t size, uint64_t address,
+				    struct instruction *ret)
+{
+
+	static const char with_constant[] = "\x70\x71\x72\x73\xc2\xc4\xc5\xc6";
+	static const char to_general[] =
+		"\x14\x15\x16\x17\x2c\x2d\x50\x78\x79\x7e\x93\xc5\xd7\xf0\xf2\xf3\xf5\xf6\xf7";
+	size_t prefix = code[0] == EVEX ? 4 : code[0] == VEX_3 ? 3 : code[0] == VEX_2 ? 2 : 0;
+
+	if (!prefix || size < LONGEST_INSTRUCTION)
+		return false;
+
+	unsigned map = code[0] == VEX_2 ? 1 : code[1] & 7, opcode = code[prefix];
+	unsigned mode = code[prefix + 1] >> 6, base = code[prefix + 1] & 7;
+	bool has_index = mode != 3 && base == 4;
+	bool is_absolute = !mode && (has_index ? code[prefix + 2] & 7 : base) == 5;
+	size_t length = prefix + 2 + has_index +
+			(mode == 1		    ? 1
+			 : mode == 2 || is_absolute ? 4
+						    : 0) +
+			(map == 3 || (map == 1 && memchr(with_constant, (int)opcode,
+							 sizeof(with_constant) - 1)));
+
+	*ret = (struct instruction){
+		{ address, address + length },
+		ACTION_OTHER,
+		.changes = memchr(to_general, (int)opcode, sizeof(to_general) - 1) ? UINT16_MAX : 0
+	};
+	return true;
+}
+
 bool instruction_decode(struct program *program, uint64_t address, struct instruction *ret)
 {
 	static csh decoder;
 	static cs_insn *decoded;
-	uint8_t code[LONGEST_INSTRUCTION];
+	uint8_t code[LONGEST_INSTRUCTION] = { 0 };
 	const uint8_t *next_byte = code;
 	uint64_t next = address;
 
@@ -142,8 +177,9 @@ bool instruction_decode(struct program *program, uint64_t address, struct instru
 
 	size_t size = program_read(program, address, code, sizeof(code));
 
-	if (!decoded || !cs_disasm_iter(decoder, &next_byte, &size, &next, decoded))
-		return false;
+	if (*code == EVEX || !decoded ||
+	    !cs_disasm_iter(decoder, &next_byte, &size, &next, decoded))
+		return skip_vector_instruction(code, size, address, ret);
 
 	const cs_x86 *details = &decoded->detail->x86;
 	enum action action = action_of(decoder, decoded);

@@ -19,15 +19,18 @@ static bool installed_setup(size_t index, struct setup *ret)
 {
 	const char *prefix;
 
-	if (!nth_prefix(getenv("OPENMP_RUNTIMES"), index, &prefix))
+	if (!nth_prefix(getenv("OPENMP_RUNTIMES") ?: "", index / 2, &prefix))
 		return false;
 	ret->is_libomp = !access(text("%s/lib/libomp.so", prefix), F_OK);
 	ret->library = text("%s/lib/%s", prefix, ret->is_libomp ? "libomp.so" : "libgomp.so.1.0.0");
 	ret->version = (int)strtol(strrchr(prefix, '-') + 1, NULL, 10);
-	ret->suffix = text("%s-O%d", ret->is_libomp ? "clang" : "gcc", ret->version % 2 * 2);
+	ret->has_symbols = index % 2;
+	ret->suffix = text("%s-O%d", ret->is_libomp ? "clang" : "gcc",
+			   (ret->version + ret->has_symbols) % 2 * 2);
 	ret->environment = "LD_LIBRARY_PATH=$PWD/runtime";
-	output_of("rm -rf runtime; mkdir runtime; strip -o runtime/%s %s",
-		  ret->is_libomp ? "libomp.so.5" : "libgomp.so.1", ret->library);
+	output_of("rm -rf runtime; mkdir runtime; %s %s runtime/%s",
+		  ret->has_symbols ? "cp" : "objcopy --strip-all", ret->library,
+		  ret->is_libomp ? "libomp.so.5" : "libgomp.so.1");
 	return true;
 }
 

@@ -6,9 +6,10 @@
 struct setup {
 	const char *environment; /* for env, to choose the runtime */
 	const char *suffix;	 /* of the target, as "gcc-O2" */
-	const char *library;	 /* as it was installed; the target gets a stripped copy */
+	const char *library;	 /* as it was installed; the target gets a copy */
 	bool is_libomp;
 	int version; /* 0 for Debian's */
+	bool has_symbols;
 };
 
 /* The next one after `*index`, which starts at 0. */

@@ -1,4 +1,5 @@
-/* Ways for an OpenMP program to hang or crash. The argument names one. */
+/* Ways for an OpenMP program to hang or crash. The argument names one, or is the size of a team
+ * after a fork. */
 #include "omp_common.h"
 
 #include <sys/wait.h>
@@ -168,7 +169,7 @@ static NOINLINE void compute(void)
 	count_ready();
 	count_ready();
 	while (forever)
-		continue;
+		__builtin_ia32_pause(); /* which is no wait that a runtime knows */
 }
 
 static void straggler(int me)
@@ -277,24 +278,24 @@ static void nothing(int me)
 	KEEP(me);
 }
 
-static NOINLINE void run_team(void (*body)(int))
+static NOINLINE void run_team(void (*body)(int), int size)
 {
-#pragma omp parallel num_threads(4)
+#pragma omp parallel num_threads(size)
 	{
 		body(omp_get_thread_num());
 		KEEP(body);
 	}
 }
 
-static void fork_and_go_on(void)
+static void fork_and_go_on(int size)
 {
-	run_team(nothing);
+	run_team(nothing, 4);
 
 	pid_t child = fork();
 
 	if (!child) {
 		prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-		run_team(nothing);
+		run_team(nothing, size);
 		_exit(0);
 	}
 	printf("%d\n", child);
@@ -323,8 +324,8 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {
 		if (!strcmp(argv[1], ways[i].name)) {
 			announce_after(2);
-			run_team(ways[i].body);
+			run_team(ways[i].body, 4);
 		}
 	}
-	fork_and_go_on();
+	fork_and_go_on((int)strtol(argv[1], NULL, 10));
 }
