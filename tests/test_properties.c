@@ -189,6 +189,18 @@ TEST(a_range_index_finds_the_innermost_range)
 	}
 }
 
+/* Such hashes are used as keys, with nothing else to tell two of them apart. */
+TEST(pairs_of_small_numbers_have_different_hashes)
+{
+	struct map seen = { 0 };
+
+	for (uint64_t seed = 0; seed < 300; seed++)
+		for (uint64_t number = 0; number < 300; number++)
+			map_put(&seen, hash_number(seed, number), &seen);
+	assert_int_equal(seen.count, 300 * 300);
+	map_free(&seen, NULL);
+}
+
 TEST(escaped_text_has_no_controls_and_json_reads_back)
 {
 	static const char *const pieces[] = { "a",	  "\"",	  "\\",	      "\n",

@@ -11,9 +11,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* A large machine has millions of open files. */
 #define SEARCH_TIME (50 * MILLISECOND)
+#define LOCK_TIME (200 * MILLISECOND)
 
 static void set_peer(struct snapshot *snapshot, struct thread *thread, pid_t pid)
 {
@@ -24,9 +26,9 @@ static void set_peer(struct snapshot *snapshot, struct thread *thread, pid_t pid
 	thread->peer_name = name ? arena_copy(&snapshot->arena, name, strcspn(name, "\n")) : NULL;
 }
 
-/* A waiter's line has an arrow, and follows that of the lock that is in its way. */
-static void find_lock_holder(const struct target *target, struct snapshot *snapshot,
-			     struct thread *thread)
+/* A waiter's line has an arrow, and follows that of the lock in its way. 0 if there is no such
+ * line. */
+static pid_t lock_holder(const struct target *target, const struct thread *thread)
 {
 	AUTO_FREE char *name = must_format("fd/%d", (int)thread->syscall_arguments[0].value);
 	AUTO_FREE char *locks = file_read(AT_FDCWD, "/proc/locks", NULL);
@@ -34,7 +36,7 @@ static void find_lock_holder(const struct target *target, struct snapshot *snaps
 	int holder = 0, found = 0;
 
 	if (!locks || fstatat(target->directory, name, &file, 0))
-		return;
+		return -1;
 	for (char *rest = locks, *line; (line = strsep(&rest, "\n"));) {
 		const char *arrow = strstr(line, "->"),
 			   *fields = arrow ? arrow + 2 : strchr(line, ' ');
@@ -51,8 +53,20 @@ static void find_lock_holder(const struct target *target, struct snapshot *snaps
 		else if (id == target->pid && inode && strtoull(inode + 1, NULL, 10) == file.st_ino)
 			found = !found || found == holder ? holder : -1;
 	}
-	if (found > 0)
-		set_peer(snapshot, thread, found);
+	return found;
+}
+
+/* The stop has taken the thread out of the queue, and it needs a moment to join it again. */
+static void find_lock_holder(const struct target *target, struct snapshot *snapshot,
+			     struct thread *thread, uint64_t deadline)
+{
+	bool is_anonymous = (int)thread->syscall_arguments[1].value == F_OFD_SETLKW;
+	pid_t holder = is_anonymous ? -1 : lock_holder(target, thread);
+
+	for (; !holder && clock_now() < deadline; holder = lock_holder(target, thread))
+		usleep(1000);
+	if (holder > 0)
+		set_peer(snapshot, thread, holder);
 }
 
 static void find_child(const struct target *target, struct snapshot *snapshot,
@@ -140,12 +154,13 @@ void peers_find(const struct target *target, struct snapshot *snapshot)
 {
 	struct map pipes = { 0 };
 	size_t count = 0;
+	uint64_t deadline = clock_now() + LOCK_TIME;
 
 	array_each(thread, &snapshot_host(snapshot)->threads) {
 		enum blocked_call call = blocked_call_of(snapshot, thread);
 
 		if (call == BLOCKED_ON_FILE_LOCK) {
-			find_lock_holder(target, snapshot, thread);
+			find_lock_holder(target, snapshot, thread, deadline);
 		} else if (call == BLOCKED_ON_CHILD) {
 			find_child(target, snapshot, thread);
 		} else if (call == BLOCKED_READING_PIPE || call == BLOCKED_WRITING_PIPE) {

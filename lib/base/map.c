@@ -2,11 +2,16 @@
 
 #include <string.h>
 
+static uint64_t mix(uint64_t bits)
+{
+	bits = bits * UINT64_C(0x9e3779b97f4a7c15) + 1;
+	return bits ^ bits >> 32;
+}
+
+/* The seed is mixed alone first, so that it can be a plain number too. */
 uint64_t hash_number(uint64_t seed, uint64_t number)
 {
-	uint64_t mixed = (seed ^ number) * UINT64_C(0x9e3779b97f4a7c15) + 1;
-
-	return mixed ^ mixed >> 32;
+	return mix(mix(seed) ^ number);
 }
 
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t size)
