@@ -110,16 +110,15 @@ const char *frame_entry_name(const struct actor *actor, const struct frame *fram
 	return name || !has_caller ? name : frame_callee(actor->program, frame + 1).name;
 }
 
-/* Only a call that went to another module than its frames are in has jumped on from there. */
-static void find_entry(struct program *program, struct excursion *excursion)
+/* A function of the program that was called, and has no frame, has jumped on to the library. */
+static void find_entry(const struct actor *actor, struct excursion *excursion)
 {
+	struct program *program = actor->program;
 	struct callee callee = frame_callee(program, excursion->caller);
-	const struct loaded_module *inside =
-		program_module_at(program, frame_lookup_pc(excursion->caller - 1));
 	bool only = false;
 
-	for (int i = 0; callee.address && program_module_at(program, callee.address) != inside;
-	     i++) {
+	for (int i = 0;
+	     callee.address && frame_program_place(actor, &(struct frame){ callee.address }); i++) {
 		const struct node *jump =
 			i < MOST_JUMPS ? routine_tail_call(program, callee.address, &only) : NULL;
 
@@ -143,6 +142,6 @@ struct excursion actor_excursion(struct actor *actor)
 		if ((excursion.site = frame_program_place(actor, frame)))
 			excursion.end = excursion.caller = frame;
 	if (excursion.caller && excursion.caller != excursion.first)
-		find_entry(actor->program, &excursion);
+		find_entry(actor, &excursion);
 	return excursion;
 }

@@ -1,6 +1,7 @@
 /* Waits in an OpenMP runtime: what its structures say, checked and completed by the stack. */
 #include "analyze/outlines.h"
 #include "analyze/waits/waits.h"
+#include "capture/openmp/libgomp.h"
 #include "capture/openmp/libomp.h"
 #include "lib/base/text.h"
 #include "lib/code/lock_calls.h"
@@ -61,7 +62,7 @@ static void describe_barrier(struct wait *wait)
 					       [OMP_FINAL_BARRIER] = "end of region" };
 	const struct omp_region *region = wait->omp->region;
 
-	if (wait->omp_wait == OMP_BARRIER && (wait->omp->runtime->reader == &libgomp_reader))
+	if (wait->omp_wait == OMP_BARRIER && wait->omp->runtime->reader == &libgomp_reader)
 		wait->omp_wait = barrier_by_stack(wait);
 	wait->object = region->barrier_awaits_tasks ? "tasks" : objects[wait->omp_wait];
 }
@@ -114,7 +115,8 @@ static const struct omp_thread *tagged_owner(const struct omp_runtime *runtime, 
 static const struct omp_thread *find_tagged_lock(struct wait *wait,
 						 const struct omp_runtime *runtime)
 {
-	wait->address = lock_argument(wait);
+	if ((wait->address = lock_argument(wait)))
+		return tagged_owner(runtime, wait->address);
 	for (const struct frame *frame = wait->excursion.first;
 	     frame != wait->excursion.end && !tagged_owner(runtime, wait->address); frame++)
 		for (uint64_t i = 0; i < GENERAL_REGISTERS && !tagged_owner(runtime, wait->address);
@@ -130,13 +132,17 @@ static bool waits_on_libgomp_lock(const struct wait *wait, const struct omp_thre
 	const struct blockage *blockage = &wait->blockage;
 	const char *entry = wait->excursion.entry;
 
-	if (!blockage->word || (blockage->value != 1 && blockage->value != UINT32_MAX) ||
-	    (!runtime->is_linked_in && range_has(runtime->module->module.range, blockage->word)))
+	uint64_t team = thread->region ? thread->region->team : 0;
+	bool is_own = (team && blockage->word - team < GOMP_TEAM_IMPLICIT_TASKS) ||
+		      (!runtime->is_linked_in &&
+		       range_has(runtime->module->module.range, blockage->word));
+
+	if (!blockage->word || is_own || (blockage->value != 1 && blockage->value != UINT32_MAX))
 		return false;
 	if (entry && !opens_region(entry))
-		return !text_starts_with(entry, "GOMP_") ||
-		       text_starts_with(entry, "GOMP_critical");
-	return wait->excursion.jumped || body_has_jumped(wait) || thread->lock_owner;
+		return text_starts_with(entry, "GOMP_critical") ||
+		       (text_starts_with(entry, "omp_set_") && strstr(entry, "_lock"));
+	return (wait->excursion.caller && !entry) || body_has_jumped(wait);
 }
 
 /* The thread must be seen to wait, not just to pass by. Returns the owner, if that is recorded. */
@@ -198,6 +204,15 @@ static enum omp_wait confirm(const struct wait *wait, enum omp_wait marked)
 	return marked == OMP_LOCK && wait_passes_through(wait, "critical") ? OMP_CRITICAL : marked;
 }
 
+/* Its lock lies in the runtime. clang instead gives it an empty name, like any other. */
+static bool is_unnamed_critical(const struct wait *wait, const struct omp_runtime *runtime)
+{
+	if (!wait->address)
+		return wait_passes_through(wait, "GOMP_critical_start");
+	return runtime->is_linked_in ? wait->address == runtime->unnamed_critical
+				     : range_has(runtime->module->module.range, wait->address);
+}
+
 void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thread)
 {
 	static const enum wait_kind kinds[] = {
@@ -226,12 +241,7 @@ void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thr
 		wait->address = program_lock(wait, thread);
 	wait->omp = thread;
 	wait->owner = owner ? wait_of(inquiry, owner->thread)->actor : NULL;
-	wait->unnamed =
-		wait->kind == WAIT_CRITICAL &&
-		(wait->address ? range_has(thread->runtime->module->module.range, wait->address) &&
-					 (!thread->runtime->is_linked_in ||
-					  wait->address == thread->runtime->unnamed_critical)
-			       : wait_passes_through(wait, "GOMP_critical_start"));
+	wait->unnamed = wait->kind == WAIT_CRITICAL && is_unnamed_critical(wait, thread->runtime);
 	if (wait->kind == WAIT_BARRIER)
 		describe_barrier(wait);
 }

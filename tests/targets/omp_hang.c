@@ -188,10 +188,9 @@ static void late_leader(int me)
 	}
 }
 
-static void taskwait(int me)
+/* Returns once another thread has taken the task. */
+static void hand_out_task(void)
 {
-	if (me != 1)
-		return;
 #pragma omp task
 	{
 		raise_flag(&holding);
@@ -199,6 +198,13 @@ static void taskwait(int me)
 	}
 	await(&holding, 1);
 	count_ready();
+}
+
+static void taskwait(int me)
+{
+	if (me != 1)
+		return;
+	hand_out_task();
 #pragma omp taskwait
 	KEEP(me);
 }
@@ -208,29 +214,14 @@ static void taskgroup(int me)
 	if (me != 1)
 		return;
 #pragma omp taskgroup
-	{
-#pragma omp task
-		{
-			raise_flag(&holding);
-			park();
-		}
-		await(&holding, 1);
-		count_ready();
-	}
+	hand_out_task();
 	KEEP(me);
 }
 
 static void last_task(int me)
 {
-	if (me != 1)
-		return;
-#pragma omp task
-	{
-		raise_flag(&holding);
-		park();
-	}
-	await(&holding, 1);
-	count_ready();
+	if (me == 1)
+		hand_out_task();
 }
 
 static void ordered(int me)
