@@ -98,7 +98,7 @@ lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 	@clang-format --dry-run --Werror $(C_FILES)
 
 tidy/%: $(GENERATED)
-	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) 2>&1 | \
+	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fopenmp 2>&1 | \
 		{ ! grep -v '^[0-9]* warnings\? generated.$$'; }
 
 clean:

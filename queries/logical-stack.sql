@@ -10,7 +10,7 @@ with recursive part (thread, number, on_thread, from_depth) as (
          cross join regions using (region)
     where number < 100)
 select part.thread, row_number() over (partition by part.thread order by number, depth) - 1 as step,
-       on_thread, depth, function, file, line
+       on_thread, depth, function, coalesce(file, module) as file, line
 from part cross join frames on frames.thread = on_thread and depth >= from_depth
 where layer = 'program'
 order by part.thread, step;

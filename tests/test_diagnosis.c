@@ -66,6 +66,12 @@ TEST(a_lock_at_a_computed_address_gets_its_owner_from_the_release_ahead)
 	      "deadlock");
 }
 
+TEST(helpers_that_take_and_give_a_lock_are_seen_through)
+{
+	hangs("guards", "", LOCK_WAITS, "1,lock,right,2,inferred\n2,lock,left,1,inferred",
+	      "deadlock");
+}
+
 TEST(criticals_have_names_and_owners)
 {
 	hangs("criticals", "", LOCK_WAITS,

@@ -98,10 +98,11 @@ static void add_modules(struct survey *survey, struct program *program)
 	}
 }
 
-static void add_stack_trouble(struct survey *survey, const struct actor *actor)
+static void add_stack_trouble(struct survey *survey, struct actor *actor)
 {
 	struct arena *arena = &survey->world->arena;
-	const struct call *last = array_last(&actor->calls);
+	const struct call *last =
+		actor->trace.broken ? array_last(&actor_unwind(actor)->calls) : NULL;
 	bool guessed = false;
 
 	array_each(frame, &actor->trace.frames)

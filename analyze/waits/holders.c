@@ -1,7 +1,6 @@
 /* Gives an owner to each awaited lock that records none, if exactly one thread's code holds it. */
 #include "analyze/waits/waits.h"
 #include "capture/openmp/libomp.h"
-#include "lib/code/held_locks.h"
 
 struct claim {
 	struct actor *actor;
@@ -53,14 +52,14 @@ static void stake_claims(const struct wait *wait, struct lock_analysis *analysis
 void infer_holders(const struct inquiry *inquiry)
 {
 	struct wait *end = inquiry->waits + inquiry->count;
-	struct lock_analysis analysis = { inquiry->program };
+
 	struct map claims = { 0 };
 
 	for (const struct wait *wait = inquiry->waits; wait < end; wait++)
 		if (lacks_owner(wait) && !map_get(&claims, key_of(wait)))
 			map_put(&claims, key_of(wait), NEW(struct claim));
 	for (const struct wait *wait = inquiry->waits; wait < end && claims.count; wait++)
-		stake_claims(wait, &analysis, &claims);
+		stake_claims(wait, inquiry->locks, &claims);
 	for (struct wait *wait = inquiry->waits; wait < end; wait++) {
 		const struct claim *claim =
 			lacks_owner(wait) ? map_get(&claims, key_of(wait)) : NULL;
@@ -74,5 +73,4 @@ void infer_holders(const struct inquiry *inquiry)
 		}
 	}
 	map_free(&claims, free);
-	lock_analysis_free(&analysis);
 }

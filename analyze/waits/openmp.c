@@ -84,8 +84,9 @@ static uint64_t lock_argument(const struct wait *wait)
 		.value;
 }
 
-/* Failing the argument, the function will give the same lock up again further on. */
-static uint64_t program_lock(const struct wait *wait, const struct omp_thread *thread)
+/* Failing the argument, the program will give the same lock up again further on. */
+static uint64_t program_lock(const struct inquiry *inquiry, const struct wait *wait,
+			     const struct omp_thread *thread)
 {
 	uint64_t lock = lock_argument(wait),
 		 inner = wait->kind == WAIT_LOCK ? libomp_inner_lock(thread->runtime, lock) : 0;
@@ -93,8 +94,10 @@ static uint64_t program_lock(const struct wait *wait, const struct omp_thread *t
 
 	if (lock && (!inner || inner == thread->inner_lock))
 		return lock;
-	if (wait->excursion.caller)
-		frame_named_locks(wait->actor->program, wait->excursion.caller, &named);
+	array_each(frame, &wait->actor->trace.frames)
+		if (frame >= wait->excursion.end &&
+		    frame_layer(wait->actor, frame) == LAYER_PROGRAM)
+			frame_named_locks(inquiry->locks, frame, &named);
 	array_each(other, &named)
 		if (libomp_inner_lock(thread->runtime, *other) == thread->inner_lock)
 			return *other;
@@ -238,7 +241,7 @@ void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thr
 		return;
 	}
 	if (thread->inner_lock && !wait->address)
-		wait->address = program_lock(wait, thread);
+		wait->address = program_lock(inquiry, wait, thread);
 	wait->omp = thread;
 	wait->owner = owner ? wait_of(inquiry, owner->thread)->actor : NULL;
 	wait->unnamed = wait->kind == WAIT_CRITICAL && is_unnamed_critical(wait, thread->runtime);

@@ -87,7 +87,11 @@ static void name_object(const struct inquiry *inquiry, struct wait *wait)
 static void inquire(struct world *world, struct input *input)
 {
 	const struct device *host = snapshot_host(input->snapshot);
-	struct inquiry inquiry = { world, input, input->programs.items[0],
+	struct lock_analysis locks = { input->programs.items[0] };
+	struct inquiry inquiry = { world,
+				   input,
+				   locks.program,
+				   &locks,
 				   arena_alloc(&world->arena,
 					       input->thread_count * sizeof(struct wait)),
 				   host->threads.count };
@@ -115,6 +119,7 @@ static void inquire(struct world *world, struct input *input)
 	for (size_t i = 0; i < inquiry.count; i++)
 		name_object(&inquiry, &inquiry.waits[i]);
 	find_awaited_threads(&inquiry);
+	lock_analysis_free(&locks);
 	map_free(&inquiry.by_tid, NULL);
 	map_free(&inquiry.by_pointer, NULL);
 }

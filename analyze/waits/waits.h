@@ -3,6 +3,7 @@
 
 #include "analyze/layers.h"
 #include "analyze/openmp.h"
+#include "lib/code/held_locks.h"
 
 enum wait_kind {
 	WAIT_NONE,
@@ -51,6 +52,7 @@ struct inquiry {
 	struct world *world;
 	struct input *input;
 	struct program *program;
+	struct lock_analysis *locks;
 	struct wait *waits; /* one for each of the host's threads */
 	size_t count;
 	struct map by_tid, by_pointer; /* their actors, by inner tid and by thread pointer */

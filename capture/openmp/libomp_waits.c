@@ -156,9 +156,9 @@ static uint64_t indexed_lock(const struct omp_runtime *runtime, uint64_t index)
 
 uint64_t libomp_inner_lock(const struct omp_runtime *runtime, uint64_t address)
 {
-	uint32_t word = omp_int(runtime, address);
+	struct maybe word = omp_variable(runtime, address, 4); /* twice an index */
 
-	return word && word % 2 == 0 ? indexed_lock(runtime, word / 2) : 0;
+	return word.known && word.value % 2 == 0 ? indexed_lock(runtime, word.value / 2) : 0;
 }
 
 /* So that a snapshot without the heap has the first row, with most programs' locks. */

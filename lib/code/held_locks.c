@@ -11,63 +11,57 @@ struct site {
 
 typedef ARRAY(struct site) site_list;
 
-static site_list list_sites(const struct routine *routine)
-{
-	site_list sites = { 0 };
-
-	array_each(node, &routine->nodes) {
-		const struct lock_call *call = lock_call_named(node->callee.name);
-
-		if (call)
-			array_add(&sites, (uint32_t)(node - routine->nodes.items), call,
-				  call->fixed_lock ? known(call->fixed_lock)
-						   : node->arguments[call->argument]);
-	}
-	return sites;
-}
-
 static bool may_concern(const struct site *site, const struct site *other)
 {
 	return site->call->family == other->call->family &&
 	       (!site->lock.known || site->lock.value == other->lock.value);
 }
 
-/* Works out the argument of each call ahead from the frame's values, along the first path to it. */
-static void find_locks_ahead(struct program *program, const struct routine *routine,
-			     const struct frame *frame, uint32_t start, site_list *sites)
+struct survey {
+	struct lock_analysis *analysis;
+	const struct routine *routine;
+	site_list sites;
+};
+
+static void note_site(void *context, const struct node *node, const struct tracker *tracker)
 {
-	struct path {
-		uint32_t node;
-		struct tracker tracker;
-	};
-	AUTO_ARRAY ARRAY(struct path) paths = { 0 };
-	AUTO_FREE bool *visited = must_alloc(routine->nodes.count, sizeof(bool));
+	struct survey *survey = context;
+	const struct lock_call *call = lock_call_of(survey->analysis, node);
 
-	array_add(&paths, start, tracker_at_frame(frame));
-	while (paths.count) {
-		struct path path = paths.items[--paths.count];
+	if (!call)
+		return;
 
-		while (path.node != NO_NODE && !visited[path.node]) {
-			const struct node *node = &routine->nodes.items[path.node];
+	struct maybe lock = lock_of_call(survey->analysis, node, tracker);
 
-			visited[path.node] = true;
-			for (struct site *site = sites->items;
-			     node->calls && site < sites->items + sites->count; site++)
-				if (site->node == path.node && !site->lock.known)
-					site->lock = tracker_register(
-						&path.tracker,
-						argument_register(site->call->argument));
-			tracker_step(&path.tracker, program, &node->instruction);
-			if (node->branch != NO_NODE)
-				array_add(&paths, node->branch, path.tracker);
-			path.node = node->next;
-		}
-	}
+	array_add(&survey->sites, (uint32_t)(node - survey->routine->nodes.items), call,
+		  !lock.known && lock_call_named(node->callee.name)
+			  ? node->arguments[call->argument]
+			  : lock);
+}
+
+/* The calls from node `at` on, with their locks as the frame's values give them. */
+static site_list sites_ahead(struct lock_analysis *analysis, const struct routine *routine,
+			     const struct frame *frame, uint32_t at)
+{
+	struct survey survey = { analysis, routine };
+	struct tracker tracker = tracker_at_frame(frame);
+
+	routine_visit_calls(analysis->program, routine, at, &tracker, note_site, &survey);
+	return survey.sites;
+}
+
+static bool uses_locks(struct lock_analysis *analysis, const struct routine *routine)
+{
+	array_each(node, &routine->nodes)
+		if (lock_call_of(analysis, node))
+			return true;
+	return false;
 }
 
 /* No path may leave the function, or take the lock, before it gives it up. */
 static bool is_given_up_ahead(struct lock_analysis *analysis, const struct routine *routine,
-			      const site_list *sites, const struct site *giving, uint32_t at)
+			      const site_list *sites, const struct site *giving, uint32_t at,
+			      unsigned harmless)
 {
 	AUTO_FREE bool *reached = must_alloc(routine->nodes.count, 2);
 	bool *gives = reached + routine->nodes.count;
@@ -88,22 +82,21 @@ static bool is_given_up_ahead(struct lock_analysis *analysis, const struct routi
 
 		if (reached[index] && !gives[index] &&
 		    (node->leaves ||
-		     (giving->call->family != FAMILY_CRITICAL &&
-		      !lock_call_named(node->callee.name) && lasting_effect(analysis, node))))
+		     (giving->call->family != FAMILY_CRITICAL && !lock_call_of(analysis, node) &&
+		      lasting_effect(analysis, node) & ~harmless)))
 			return false;
 	}
 	return true;
 }
 
-void frame_named_locks(struct program *program, const struct frame *frame, address_list *out)
+void frame_named_locks(struct lock_analysis *analysis, const struct frame *frame, address_list *out)
 {
 	struct routine *routine;
-	const struct node *node = routine_frame_node(program, frame, &routine);
-	AUTO_ARRAY site_list sites = node ? list_sites(routine) : (site_list){ 0 };
+	const struct node *node = routine_frame_node(analysis->program, frame, &routine);
+	AUTO_ARRAY site_list sites = node ? sites_ahead(analysis, routine, frame,
+							(uint32_t)(node - routine->nodes.items))
+					  : (site_list){ 0 };
 
-	if (sites.count)
-		find_locks_ahead(program, routine, frame, (uint32_t)(node - routine->nodes.items),
-				 &sites);
 	array_each(site, &sites)
 		if (site->lock.known)
 			array_add(out, site->lock.value);
@@ -114,28 +107,31 @@ void frame_held_locks(struct lock_analysis *analysis, const struct frame *frame,
 {
 	struct routine *routine;
 	const struct node *node = routine_frame_node(analysis->program, frame, &routine);
-	AUTO_ARRAY site_list sites = node ? list_sites(routine) : (site_list){ 0 };
 
-	if (!sites.count)
+	if (!node || !uses_locks(analysis, routine))
 		return;
 
 	uint32_t at = (uint32_t)(node - routine->nodes.items);
+	AUTO_ARRAY site_list sites = sites_ahead(analysis, routine, frame, at);
 
-	locks_taken_before(analysis, routine, at, frame, awaited, out);
+	/* If the function has taken a lock itself, no unseen code took the one that it gives up. */
+	unsigned harmless =
+		locks_taken_before(analysis, routine, at, frame, awaited, out) ? LOCK_UNSEEN : 0;
+
 	array_each(site, &sites)
 		if (site->node == at && !site->lock.known && awaited)
 			site->lock = known(awaited);
-	find_locks_ahead(analysis->program, routine, frame, at, &sites);
 	array_each(site, &sites)
 		if (site->call->effect == LOCK_GIVES && site->lock.known &&
 		    site->lock.value != awaited &&
-		    is_given_up_ahead(analysis, routine, &sites, site, at))
+		    is_given_up_ahead(analysis, routine, &sites, site, at, harmless))
 			array_add(out, site->lock.value);
 }
 
 void lock_analysis_free(struct lock_analysis *analysis)
 {
 	map_free(&analysis->effects, NULL);
+	map_free(&analysis->helpers, NULL);
 	map_free(&analysis->taken, NULL);
 	arena_free(&analysis->arena);
 }

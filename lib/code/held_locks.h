@@ -12,8 +12,8 @@ enum { UNNAMED_CRITICAL = 1, ATOMIC_SECTION };
 /* Start with only `program` set. */
 struct lock_analysis {
 	struct program *program;
-	struct map effects; /* of functions, by address */
-	struct map taken;   /* what the paths through each routine hold */
+	struct map effects, helpers; /* of functions, by address */
+	struct map taken;	     /* what the paths through each routine hold */
 	struct arena arena;
 };
 
@@ -21,5 +21,6 @@ struct lock_analysis {
 void frame_held_locks(struct lock_analysis *analysis, const struct frame *frame, uint64_t awaited,
 		      address_list *out);
 /* Every lock that its function is known to use, held or not. */
-void frame_named_locks(struct program *program, const struct frame *frame, address_list *out);
+void frame_named_locks(struct lock_analysis *analysis, const struct frame *frame,
+		       address_list *out);
 void lock_analysis_free(struct lock_analysis *analysis);

@@ -5,7 +5,9 @@
 
 #define MOST_FUNCTIONS 20000
 #define DEEPEST_CALL 64
-#define ANY_EFFECT (LOCK_TRIES | LOCK_GIVES)
+#define DEEPEST_HELPER 4
+#define LONGEST_HELPER 100 /* instructions */
+#define HELPER_STACK (UINT64_C(1) << 62)
 
 static const struct lock_call lock_calls[] = {
 	{ "GOMP_critical_start", LOCK_TAKES, FAMILY_CRITICAL, .fixed_lock = UNNAMED_CRITICAL },
@@ -57,6 +59,11 @@ static bool can_reach_locks(struct program *program, struct loaded_module *modul
 	return false;
 }
 
+static uint64_t key_of(const struct callee *callee)
+{
+	return callee->address ?: hash_text(0, callee->name);
+}
+
 static uint64_t definition_of(struct lock_analysis *analysis, const struct callee *callee)
 {
 	struct program *program = analysis->program;
@@ -65,6 +72,119 @@ static uint64_t definition_of(struct lock_analysis *analysis, const struct calle
 	for (size_t i = 0; !address && callee->name && i < program->modules.count; i++)
 		address = program_symbol_in(program, program->modules.items[i], callee->name, true);
 	return address;
+}
+
+struct helper {
+	const struct lock_call *call; /* NULL if the function is none */
+	const struct routine *routine;
+	const struct node *node; /* that makes the call */
+};
+
+static const struct lock_call *nested_lock_call(struct lock_analysis *analysis,
+						const struct node *node, unsigned depth);
+
+static bool is_on_every_path(const struct routine *routine, const struct node *wanted)
+{
+	AUTO_FREE bool *reached = must_alloc(routine->nodes.count, 2);
+	bool *closed = reached + routine->nodes.count;
+
+	reached[routine->start] = closed[wanted - routine->nodes.items] = true;
+	routine_spread(routine, reached, closed);
+	array_each(node, &routine->nodes)
+		if (node != wanted && node->leaves && reached[node - routine->nodes.items])
+			return false;
+	return true;
+}
+
+static void examine_helper(struct lock_analysis *analysis, uint64_t address, unsigned depth,
+			   struct helper *helper)
+{
+	struct loaded_module *module = program_module_at(analysis->program, address);
+	const struct routine *routine = module && can_reach_locks(analysis->program, module)
+						? routine_at(analysis->program, address)
+						: NULL;
+	struct helper found = { .routine = routine };
+
+	if (!routine || routine->nodes.count > LONGEST_HELPER)
+		return;
+	array_each(node, &routine->nodes) {
+		const struct lock_call *call = nested_lock_call(analysis, node, depth + 1);
+
+		if (call && found.call)
+			return;
+		if (call)
+			found = (struct helper){ call, routine, node };
+	}
+	if (found.call && is_on_every_path(routine, found.node))
+		*helper = found;
+}
+
+static const struct helper *helper_called_by(struct lock_analysis *analysis,
+					     const struct node *node, unsigned depth)
+{
+	static const struct helper none;
+
+	if (!node->calls || node->callee.indirect || depth > DEEPEST_HELPER)
+		return &none;
+
+	struct helper *helper = map_get(&analysis->helpers, key_of(&node->callee));
+
+	if (!helper) {
+		helper = arena_alloc(&analysis->arena, sizeof(*helper));
+		map_put(&analysis->helpers, key_of(&node->callee), helper);
+		examine_helper(analysis, definition_of(analysis, &node->callee), depth, helper);
+	}
+	return helper;
+}
+
+static const struct lock_call *nested_lock_call(struct lock_analysis *analysis,
+						const struct node *node, unsigned depth)
+{
+	return lock_call_named(node->callee.name) ?: helper_called_by(analysis, node, depth)->call;
+}
+
+const struct lock_call *lock_call_of(struct lock_analysis *analysis, const struct node *node)
+{
+	return nested_lock_call(analysis, node, 0);
+}
+
+struct descent {
+	struct lock_analysis *analysis;
+	const struct node *wanted;
+	struct maybe lock;
+};
+
+static void descend(void *context, const struct node *node, const struct tracker *tracker)
+{
+	struct descent *descent = context;
+
+	if (node == descent->wanted)
+		descent->lock = lock_of_call(descent->analysis, node, tracker);
+}
+
+struct maybe lock_of_call(struct lock_analysis *analysis, const struct node *node,
+			  const struct tracker *tracker)
+{
+	const struct lock_call *call = lock_call_named(node->callee.name);
+
+	if (call)
+		return call->fixed_lock
+			       ? known(call->fixed_lock)
+			       : tracker_register(tracker, argument_register(call->argument));
+
+	const struct helper *helper = helper_called_by(analysis, node, 0);
+	struct descent descent = { analysis, helper->node };
+	struct tracker inside = *tracker;
+
+	/* The helper's own frame goes where nothing else lies. */
+	inside.registers[RSP] = (inside.known >> RSP & 1 && inside.registers[RSP] > HELPER_STACK / 2
+					 ? inside.registers[RSP]
+					 : HELPER_STACK) -
+				MIB;
+	inside.known |= 1 << RSP;
+	routine_visit_calls(analysis->program, helper->routine, helper->routine->start, &inside,
+			    descend, &descent);
+	return descent.lock;
 }
 
 static enum lock_effect effect_of_call(struct lock_analysis *analysis, const struct node *node,
@@ -84,16 +204,16 @@ static enum lock_effect effect_of_body(struct lock_analysis *analysis, uint64_t 
 	const struct routine *routine = routine_at(program, address);
 
 	if (!routine || depth > DEEPEST_CALL || analysis->effects.count > MOST_FUNCTIONS)
-		return ANY_EFFECT;
+		return LOCK_UNSEEN;
 	array_each(node, &routine->nodes) {
-		const struct lock_call *call = lock_call_named(node->callee.name);
+		const struct lock_call *call = lock_call_of(analysis, node);
 
 		if (call && call->family != FAMILY_CRITICAL)
 			own |= call->effect == LOCK_GIVES ? LOCK_GIVES : LOCK_TRIES;
-		else if (!call && called != ANY_EFFECT)
+		else if (!call)
 			called |= effect_of_call(analysis, node, depth + 1);
 	}
-	return called | (own == ANY_EFFECT ? 0 : own);
+	return called | (own == (LOCK_TRIES | LOCK_GIVES) ? 0 : own);
 }
 
 static enum lock_effect effect_of_call(struct lock_analysis *analysis, const struct node *node,
@@ -103,9 +223,9 @@ static enum lock_effect effect_of_call(struct lock_analysis *analysis, const str
 	if (!node->calls || (node->callee.indirect && node->instruction.action != ACTION_CALL))
 		return 0;
 	if (node->callee.indirect)
-		return ANY_EFFECT;
+		return LOCK_UNSEEN;
 
-	uint64_t key = node->callee.address ?: hash_text(0, node->callee.name);
+	uint64_t key = key_of(&node->callee);
 	enum lock_effect *effect = map_get(&analysis->effects, key);
 
 	if (!effect) {

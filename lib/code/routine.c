@@ -93,7 +93,7 @@ void routine_spread(const struct routine *routine, bool *marked, const bool *clo
 static void find_entries(struct routine *routine, uint64_t start)
 {
 	AUTO_FREE bool *reached = must_alloc(routine->nodes.count, sizeof(bool));
-	uint32_t first = routine_node_at(routine, start);
+	uint32_t first = routine->start = routine_node_at(routine, start);
 	bool follows = false;
 
 	reached[first] = routine->nodes.items[first].is_entry = true;
@@ -223,4 +223,35 @@ const struct node *routine_tail_call(struct program *program, uint64_t function,
 		found = node;
 	}
 	return found;
+}
+
+void routine_visit_calls(struct program *program, const struct routine *routine, uint32_t start,
+			 const struct tracker *tracker,
+			 void (*visit)(void *context, const struct node *node,
+				       const struct tracker *tracker),
+			 void *context)
+{
+	struct path {
+		uint32_t node;
+		struct tracker tracker;
+	};
+	AUTO_ARRAY ARRAY(struct path) paths = { 0 };
+	AUTO_FREE bool *visited = must_alloc(routine->nodes.count, sizeof(bool));
+
+	array_add(&paths, start, *tracker);
+	while (paths.count) {
+		struct path path = paths.items[--paths.count];
+
+		while (path.node != NO_NODE && !visited[path.node]) {
+			const struct node *node = &routine->nodes.items[path.node];
+
+			visited[path.node] = true;
+			if (node->calls)
+				visit(context, node, &path.tracker);
+			tracker_step(&path.tracker, program, &node->instruction);
+			if (node->branch != NO_NODE)
+				array_add(&paths, node->branch, path.tracker);
+			path.node = node->next;
+		}
+	}
 }

@@ -19,6 +19,7 @@ struct node {
 
 struct routine {
 	ARRAY(struct node) nodes; /* by address */
+	uint32_t start;
 };
 
 /* The function that holds `address`; NULL if it has no symbol, or cannot all be decoded. */
@@ -34,6 +35,12 @@ struct maybe frame_call_argument(struct program *program, const struct frame *fr
 /* A jump that leaves a function, if all such go to one other. `only` is set if there is just one.
  */
 const struct node *routine_tail_call(struct program *program, uint64_t function, bool *only);
+/* Shows `visit` each call that `start` leads to, with the values along the first path to it. */
+void routine_visit_calls(struct program *program, const struct routine *routine, uint32_t start,
+			 const struct tracker *tracker,
+			 void (*visit)(void *context, const struct node *node,
+				       const struct tracker *tracker),
+			 void *context);
 /* Adds to `marked` every node that a marked one leads to, going on from none that is `closed`. */
 void routine_spread(const struct routine *routine, bool *marked, const bool *closed);
 

@@ -5,7 +5,8 @@
 #include "lib/code/taken_locks.h"
 
 #define MOST_HELD 6
-#define MOST_PATHS 32 /* at one node; further ones are joined as holding nothing */
+#define SOME_LOCK UINT64_MAX /* one whose address is not a constant */
+#define MOST_PATHS 32	     /* at one node; further ones are joined as holding nothing */
 
 struct path {
 	struct held {
@@ -36,7 +37,7 @@ static void drop(struct path *path, uint64_t family, uint64_t lock)
 		struct held held = path->held[i];
 
 		path->held[i] = (struct held){ 0 };
-		if (held.family != family || (lock && held.lock != lock))
+		if (held.family != family || (lock && held.lock != lock && held.lock != SOME_LOCK))
 			path->held[kept++] = held;
 	}
 }
@@ -49,21 +50,32 @@ static bool holds(const struct path *path, uint64_t lock)
 	return false;
 }
 
-static uint64_t lock_of(const struct lock_call *call, const struct path *path)
+static struct tracker tracker_of(const struct path *path)
 {
-	int number = argument_register(call->argument);
+	struct tracker tracker = { path->known };
 
-	return call->fixed_lock ?: path->known >> number & 1 ? path->registers[number] : 0;
+	memcpy(tracker.registers, path->registers, sizeof(path->registers));
+	return tracker;
+}
+
+static uint64_t lock_of(struct lock_analysis *analysis, const struct node *node,
+			const struct path *path)
+{
+	struct tracker tracker = tracker_of(path);
+	struct maybe lock = lock_of_call(analysis, node, &tracker);
+
+	return lock.known ? lock.value : 0;
 }
 
 /* A call may have given a lock up at any time since it began, but takes one only by returning. */
 static void enter_call(struct lock_analysis *analysis, const struct node *node, struct path *path)
 {
-	const struct lock_call *call = lock_call_named(node->callee.name);
+	const struct lock_call *call = lock_call_of(analysis, node);
 
 	if (call && call->effect == LOCK_GIVES) {
-		drop(path, call->family, lock_of(call, path));
-	} else if (!call && path->held[0].lock && lasting_effect(analysis, node) & LOCK_GIVES) {
+		drop(path, call->family, lock_of(analysis, node, path));
+	} else if (!call && path->held[0].lock &&
+		   lasting_effect(analysis, node) & (LOCK_GIVES | LOCK_UNSEEN)) {
 		drop(path, FAMILY_OPENMP, 0);
 		drop(path, FAMILY_PTHREAD, 0);
 	}
@@ -99,15 +111,16 @@ static void arrive(struct search *search, uint32_t node, struct path path)
 
 static void take_step(struct search *search, const struct node *node, struct path path)
 {
-	const struct lock_call *call = lock_call_named(node->callee.name);
-	uint64_t lock = call && call->effect == LOCK_TAKES ? lock_of(call, &path) : 0;
-	struct tracker tracker = { path.known };
+	const struct lock_call *call = lock_call_of(search->analysis, node);
+	uint64_t lock = call && call->effect == LOCK_TAKES
+				? lock_of(search->analysis, node, &path) ?: SOME_LOCK
+				: 0;
+	struct tracker tracker = tracker_of(&path);
 
 	enter_call(search->analysis, node, &path);
 	for (size_t i = 0; lock && i < MOST_HELD && !holds(&path, lock); i++)
 		if (!path.held[i].lock)
 			path.held[i] = (struct held){ lock, call->family };
-	memcpy(tracker.registers, path.registers, sizeof(path.registers));
 	tracker_step(&tracker, search->analysis->program, &node->instruction);
 	memcpy(path.registers, tracker.registers, sizeof(path.registers));
 	path.known = tracker.known;
@@ -135,20 +148,20 @@ static struct path **paths_through(struct lock_analysis *analysis, const struct 
 	return search.paths;
 }
 
-static bool fits(const struct path *path, const struct node *node, const struct frame *frame,
-		 uint64_t awaited)
+static bool fits(struct lock_analysis *analysis, const struct path *path, const struct node *node,
+		 const struct frame *frame, uint64_t awaited)
 {
-	const struct lock_call *call = lock_call_named(node->callee.name);
+	const struct lock_call *call = lock_call_of(analysis, node);
 
 	for (uint64_t i = 0; i < GENERAL_REGISTERS; i++)
 		if (path->known >> i & 1 && frame_register(frame, i).known &&
 		    frame->registers[i] != path->registers[i])
 			return false;
 	return !call || call->effect != LOCK_TAKES || !awaited ||
-	       (lock_of(call, path) ?: awaited) == awaited;
+	       (lock_of(analysis, node, path) ?: awaited) == awaited;
 }
 
-void locks_taken_before(struct lock_analysis *analysis, const struct routine *routine, uint32_t at,
+bool locks_taken_before(struct lock_analysis *analysis, const struct routine *routine, uint32_t at,
 			const struct frame *frame, uint64_t awaited, address_list *out)
 {
 	const struct node *node = &routine->nodes.items[at];
@@ -159,7 +172,7 @@ void locks_taken_before(struct lock_analysis *analysis, const struct routine *ro
 	     each = each->next) {
 		struct path path = *each;
 
-		if (!fits(&path, node, frame, awaited))
+		if (!fits(analysis, &path, node, frame, awaited))
 			continue;
 		enter_call(analysis, node, &path);
 		for (size_t i = MOST_HELD; i-- && !is_first;)
@@ -169,5 +182,7 @@ void locks_taken_before(struct lock_analysis *analysis, const struct routine *ro
 		is_first = false;
 	}
 	for (size_t i = 0; i < MOST_HELD && common.held[i].lock; i++)
-		array_add(out, common.held[i].lock);
+		if (common.held[i].lock != SOME_LOCK)
+			array_add(out, common.held[i].lock);
+	return common.held[0].lock;
 }

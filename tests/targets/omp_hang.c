@@ -123,34 +123,51 @@ static void locks_twice(int me)
 	KEEP(me);
 }
 
-static NOINLINE void let_go(void)
+static NOINLINE void let_go(omp_lock_t *const *guard)
 {
-	omp_unset_lock(&left);
+	omp_unset_lock(*guard);
 	KEEP(0);
 }
 
-static NOINLINE void take_hold(void)
+static NOINLINE void take_hold(omp_lock_t **guard, omp_lock_t *lock)
 {
-	omp_set_lock(&left);
+	omp_set_lock(*guard = lock);
 	KEEP(0);
+}
+
+/* As C++ does with a guard's constructor and destructor. */
+static void guards(int me)
+{
+	omp_lock_t *outer, *inner;
+
+	if (me == 1 || me == 2) {
+		take_hold(&outer, me == 1 ? &left : &right);
+		meet(2);
+		take_hold(&inner, me == 1 ? &right : &left);
+		let_go(&inner);
+		let_go(&outer);
+	}
 }
 
 /* Thread 1 has passed omp_set_lock, and thread 2 has the lock; no function shows either. */
 static void hidden_holder(int me)
 {
+	static void (*volatile set)(omp_lock_t *) = omp_set_lock,
+					       (*volatile unset)(omp_lock_t *) = omp_unset_lock;
+
 	if (me == 1) {
 		omp_set_lock(&left);
-		let_go();
+		unset(&left);
 		raise_flag(&holding);
 		park();
 	} else if (me == 2) {
 		await(&holding, 1);
-		take_hold();
+		set(&left);
 		raise_flag(&holding);
 		park();
 	} else if (me == 3) {
 		await(&holding, 2);
-		take_hold();
+		omp_set_lock(&left);
 	}
 	KEEP(me);
 }
@@ -305,6 +322,7 @@ int main(int argc, char **argv)
 		WAY(locks), WAY(heap_locks), WAY(criticals), WAY(nest_lock), WAY(lock_across_barrier),
 		WAY(locks_twice), WAY(hidden_holder), WAY(mismatch), WAY(straggler), WAY(late_leader),
 		WAY(taskwait), WAY(taskgroup), WAY(last_task), WAY(ordered), WAY(overflow), WAY(crash),
+		WAY(guards),
 	};
 	/* clang-format on */
 
