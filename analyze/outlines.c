@@ -112,7 +112,9 @@ static void search_leader(struct actor *actor, const struct omp_region *region,
 
 	if (!frame || frame == array_last(&actor->trace.frames))
 		return;
-	outline->body.entry = outline->body.entry ?: body_called_by(actor, frame) ?: body_passed_by(actor, frame + 1);
+	if (!outline->body.entry)
+		outline->body.entry =
+			body_called_by(actor, frame) ?: body_passed_by(actor, frame + 1);
 	if (!region->entry &&
 	    text_equal(frame_callee(actor->program, frame + 1).name, "__kmpc_fork_call")) {
 		outline->body.entry = frame_call_argument(actor->program, frame + 1, 2).value;

@@ -40,8 +40,7 @@ static void agrees(const struct setup *setup, const char *command, const char *k
 TEST(libompd_gives_the_same_answers)
 {
 	skip_unless(getenv("OPENMP_RUNTIMES"), "runtimes with symbols, in OPENMP_RUNTIMES");
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		if (!setup.is_libomp || !setup.has_symbols)
 			continue;
 		agrees(&setup, "omp_truth.clang-O2 nested", "ancestor icv process");

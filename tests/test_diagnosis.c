@@ -21,8 +21,7 @@ static long line_of(const char *pattern)
 static void hangs(const char *way, const char *variables, const char *sql, const char *expected,
 		  const char *finding)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, variables, "omp_hang", way);
 
 		capture_once_settled(
@@ -89,8 +88,7 @@ TEST(libomp_records_owners_under_some_settings)
 	static const char *const settings[] = { "KMP_CONSISTENCY_CHECK=all", "KMP_LOCK_KIND=tas",
 						"KMP_LOCK_KIND=futex" };
 
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		for (size_t i = 0; setup.is_libomp && i < COUNT_OF(settings); i++) {
 			struct target target =
 				start_openmp(&setup, settings[i], "omp_hang", "locks");
@@ -136,8 +134,7 @@ TEST(a_barrier_names_the_thread_that_it_waits_for)
 
 TEST(a_running_straggler_is_found_by_watching_the_barrier)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, "", "omp_hang", "straggler");
 
 		capture_once_settled(&target, FINDINGS, "straggler,2");
@@ -148,6 +145,35 @@ TEST(a_running_straggler_is_found_by_watching_the_barrier)
 		assert_contains(query("snap.core", "select message from findings"),
 				" in compute (");
 	}
+}
+
+TEST(a_thread_that_is_stuck_in_the_kernel_is_still_one_of_its_team)
+{
+	each_setup(setup) {
+		struct target target = start_openmp(&setup, "", "omp_hang", "stuck");
+
+		capture(&target, "--stacks-only");
+		discard(&target);
+		assert_query("snap.core",
+			     "select thread_num from omp_threads join threads using (thread) where "
+			     "thread_state = 'uninterruptible'",
+			     "2");
+		assert_query("snap.core", FINDINGS, "straggler,2");
+	}
+}
+
+TEST(a_program_that_was_only_stopped_has_no_findings)
+{
+	struct target target = start("omp_hang.gcc-O2 straggler");
+
+	output_of("$GDB -batch -nx -p %d -ex 'gcore gdb.core'", target.pid);
+	kill(target.pid, SIGSTOP);
+	eventually("! grep -q '^State:.[RS]' /proc/%d/task/*/status", target.pid);
+	capture(&target, "");
+	discard(&target);
+	assert_query("snap.core gdb.core", "select * from findings", "");
+	assert_query("snap.core gdb.core", "select count(owner) from waits where kind = 'barrier'",
+		     "6");
 }
 
 TEST(waits_for_tasks_name_the_thread_that_runs_one)
@@ -169,8 +195,7 @@ TEST(a_fork_after_libgomp_started_is_explained)
 	/* The size of the child's team, and how many of the parent's three workers it counts on. */
 	static const char *const cases[][2] = { { "4", "3" }, { "2", "1" }, { "6", "3" } };
 
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		for (size_t i = 0; !setup.is_libomp && i < COUNT_OF(cases); i++) {
 			struct target parent = start_openmp(&setup, "", "omp_hang", cases[i][0]);
 			struct target child = { (pid_t)strtol(parent.said, NULL, 10) };
@@ -202,8 +227,7 @@ static const char *findings_after_crash(const struct setup *setup, const char *v
 TEST(a_crash_has_its_line_and_an_overflow_its_stack_size)
 {
 	need_kernel_cores();
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		const char *found = findings_after_crash(&setup, "", "crash");
 
 		assert_contains(

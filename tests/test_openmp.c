@@ -13,8 +13,7 @@
 
 static void tells_the_truth(const char *scenario, const char *variables)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, variables, "omp_truth", scenario);
 
 		capture(&target, "");
@@ -41,8 +40,7 @@ TEST(tasks_are_found_in_every_state)
 
 TEST(a_pool_between_regions_is_idle)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, "", "omp_truth", "idle");
 
 		capture_once_settled(
@@ -58,8 +56,7 @@ TEST(a_pool_between_regions_is_idle)
 
 TEST(each_of_stacked_one_thread_regions_has_a_row)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, "", "omp_truth", "stacked");
 
 		capture(&target, "--stacks-only");
@@ -75,8 +72,7 @@ TEST(each_of_stacked_one_thread_regions_has_a_row)
 TEST(a_kernel_core_gives_the_same_rows)
 {
 	need_kernel_cores();
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start("sh -c 'ulimit -c unlimited; exec env %s "
 					     "OMP_STACKSIZE=2M omp_truth.%s tasks'",
 					     setup.environment, setup.suffix);
@@ -102,8 +98,7 @@ TEST(the_settings_of_a_whole_runtime_are_read)
 		"select name, value from icvs where scope = 'address-space' and value is not null "
 		"and name not in ('cancel-var', 'max-task-priority-var', 'num-procs-var')";
 
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target =
 			start_openmp(&setup,
 				     "OMP_STACKSIZE=3M OMP_AFFINITY_FORMAT=%n "
@@ -145,8 +140,7 @@ TEST(what_libomp_tracks_for_tools_is_null_unless_it_does)
 		"hex64(max(tool_data)) from regions), "
 		"(select count(*) from tasks where (tool_data is 0x300) <> (kind = 'explicit'))";
 
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		if (!setup.is_libomp || !strstr(setup.suffix, "clang"))
 			continue;
 		snapshot_of(text("env %s omp_truth.%s tasks", setup.environment, setup.suffix));
@@ -259,8 +253,7 @@ TEST(ids_differ_between_inputs)
 
 TEST(the_named_queries_draw_trees_and_logical_stacks)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, "", "omp_truth", "nested");
 
 		capture(&target, "");
@@ -298,8 +291,7 @@ TEST(a_great_many_tasks_are_followed_in_a_fork)
 		"select state, count(*), (select count(address) from task_dependencies) from tasks "
 		"where kind = 'explicit' group by 1";
 
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, "", "omp_busy", "chain 20000");
 
 		assert_contains(capture(&target, "--stacks-only"),
@@ -346,8 +338,7 @@ static const char impossible[] =
 
 TEST(a_busy_runtime_gives_no_impossible_row_and_no_finding)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(
 			&setup, strstr(setup.suffix, "O2") ? "OMP_WAIT_POLICY=passive" : "",
 			"omp_busy", "tasks");
@@ -432,8 +423,7 @@ TEST(damaged_structures_end_every_walk)
 
 TEST(a_core_from_gcore_gives_the_same_rows)
 {
-	each_setup(setup)
-	{
+	each_setup(setup) {
 		struct target target = start_openmp(&setup, "", "omp_truth", "tasks");
 
 		output_of("$GDB -batch -nx -p %d -ex 'gcore gdb.core'", target.pid);

@@ -10,8 +10,9 @@ struct claim {
 
 static uint64_t key_of(const struct wait *wait)
 {
-	return wait->unnamed		   ? UNNAMED_CRITICAL
-	       : wait->kind == WAIT_ATOMIC ? ATOMIC_SECTION : wait->address ?: wait->omp ? wait->omp->inner_lock : 0;
+	if (wait->unnamed || wait->kind == WAIT_ATOMIC)
+		return wait->unnamed ? UNNAMED_CRITICAL : ATOMIC_SECTION;
+	return wait->address || !wait->omp ? wait->address : wait->omp->inner_lock;
 }
 
 static bool lacks_owner(const struct wait *wait)
@@ -52,7 +53,6 @@ static void stake_claims(const struct wait *wait, struct lock_analysis *analysis
 void infer_holders(const struct inquiry *inquiry)
 {
 	struct wait *end = inquiry->waits + inquiry->count;
-
 	struct map claims = { 0 };
 
 	for (const struct wait *wait = inquiry->waits; wait < end; wait++)

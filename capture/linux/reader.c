@@ -91,6 +91,17 @@ static void choose_extent(struct capture *capture)
 			     size / MIB);
 }
 
+/* Stacks alone are forked for only when there are OpenMP tasks to follow. */
+static const char *rules_before_regions(const struct capture *capture)
+{
+	const struct openmp *openmp = capture->essentials.openmp;
+
+	if (capture->stacks_only && (!openmp || !openmp->runtimes.count))
+		return ONLY_STACKS;
+	return fork_rules_for_process(&capture->target, capture->stacks_only)
+		       ?: fork_rules_for_machine(&capture->target, output_takes_memory(capture));
+}
+
 /* Does before the stop what takes long and can be checked afterwards. */
 static void survey(struct capture *capture)
 {
@@ -101,7 +112,7 @@ static void survey(struct capture *capture)
 	if (!*why && capture->request->freeze)
 		*why = capture->stacks_only ? ONLY_STACKS : "--freeze";
 	if (!capture->stacks_only)
-		*why = *why ?: fork_rules_for_process(target, false) ?: fork_rules_for_machine(target, output_takes_memory(capture));
+		*why = *why ?: rules_before_regions(capture);
 	if (*why && !capture->stacks_only)
 		return;
 
@@ -117,10 +128,7 @@ static void survey(struct capture *capture)
 		essentials_prepare(&capture->essentials,
 				   live_view_create(target, &capture->regions),
 				   !capture->request->without_openmp);
-
-		const struct openmp *openmp = capture->essentials.openmp;
-
-		*why = *why ?: !openmp || !openmp->runtimes.count ? ONLY_STACKS : fork_rules_for_process(target, true) ?: fork_rules_for_machine(target, output_takes_memory(capture));
+		*why = *why ?: rules_before_regions(capture);
 	}
 	*why = *why ?: fork_rules_for_regions(&capture->regions);
 	*why = *why ?: loan_find_code(&capture->loan, target, &capture->regions);
@@ -256,9 +264,11 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 	struct fork_result result;
 
 	TRY(regions_update(target->directory, &snapshot->arena, &capture->regions));
-	if ((*why = fork_rules_for_process(target, capture->stacks_only) ?: fork_rules_for_threads(&capture->tracer) ?:
-		    fork_rules_for_regions(&capture->regions) ?:
-		    loan_find_thread(&capture->loan, &capture->tracer, &capture->regions)))
+	*why = fork_rules_for_process(target, capture->stacks_only);
+	*why = *why ?: fork_rules_for_threads(&capture->tracer);
+	*why = *why ?: fork_rules_for_regions(&capture->regions);
+	*why = *why ?: loan_find_thread(&capture->loan, &capture->tracer, &capture->regions);
+	if (*why)
 		return NULL;
 	TRY(select_regions(capture, target, fork_loses, set_aside));
 	if (extents_stored_size(set_aside) > fork_shared_size(target)) {

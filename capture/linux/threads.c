@@ -7,11 +7,13 @@
 #include <elf.h>
 #include <errno.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 /* Vector state has no fixed size; this is several times the largest known. */
 #define REGISTER_SET_LIMIT (256 * KIB)
+#define THREAD_RECORD_REACH KIB
 
 static const char *state_name(char state)
 {
@@ -83,6 +85,23 @@ static bool describe_stopped(struct snapshot *snapshot, struct thread *thread,
 	return alive;
 }
 
+/* glibc gives the kernel a list that lies in the thread's record, which starts by pointing to
+ * itself. */
+static struct maybe find_thread_pointer(const struct target *target, pid_t tid)
+{
+	uint64_t list = 0, words[THREAD_RECORD_REACH / 8];
+	size_t size;
+
+	if (syscall(SYS_get_robust_list, tid, &list, &size) || list < sizeof(words) ||
+	    pread(target->memory, words, sizeof(words), (off_t)(list - sizeof(words))) !=
+		    sizeof(words))
+		return (struct maybe){ 0 };
+	for (size_t i = COUNT_OF(words) - 2; i--;)
+		if (words[i] == list - sizeof(words) + 8 * i && words[i + 2] == words[i])
+			return known(words[i]);
+	return (struct maybe){ 0 };
+}
+
 /* The file holds "running", "-1 SP PC", or "NUMBER ARGUMENTS... SP PC". */
 static void describe_stuck(const struct target *target, struct snapshot *snapshot,
 			   struct thread *thread, bool compatible)
@@ -99,6 +118,7 @@ static void describe_stuck(const struct target *target, struct snapshot *snapsho
 		thread->sp = known(strtoull(next, &next, 16));
 		thread->pc = known(strtoull(next, &next, 16));
 	}
+	thread->pointer = find_thread_pointer(target, (pid_t)thread->tid);
 	snapshot_add_problem(snapshot, "thread",
 			     "threads.wchan and threads.syscall say what it waits for",
 			     "thread %d is stuck in the kernel and did not stop, so most of its "

@@ -296,15 +296,25 @@ void libgomp_read_tasks(struct omp_runtime *runtime)
 	struct openmp *openmp = runtime->openmp;
 	struct map groups = { 0 };
 
-	omp_each(region, &openmp->regions, runtime) if (region->team) add_implicit_tasks(region);
-	omp_each(thread, &openmp->threads, runtime) if (thread->region) omp_set_current_task(
-		thread,
-		task_at(thread->region,
-			omp_word(runtime, thread->address + libgomp_family(runtime)->thread_task)));
-	omp_each(region, &openmp->regions, runtime) if (region->team)
-		walk_queue(region, region->team + GOMP_TEAM_QUEUE, TEAM_RING);
-	omp_each(task, &openmp->tasks, runtime) if (task->address) expand(task, &groups);
+	omp_each(region, &openmp->regions, runtime)
+		if (region->team)
+			add_implicit_tasks(region);
+	omp_each(thread, &openmp->threads, runtime)
+		if (thread->region)
+			omp_set_current_task(
+				thread,
+				task_at(thread->region,
+					omp_word(runtime,
+						 thread->address +
+							 libgomp_family(runtime)->thread_task)));
+	omp_each(region, &openmp->regions, runtime)
+		if (region->team)
+			walk_queue(region, region->team + GOMP_TEAM_QUEUE, TEAM_RING);
+	omp_each(task, &openmp->tasks, runtime)
+		if (task->address)
+			expand(task, &groups);
 	map_free(&groups, NULL);
-	omp_each(thread, &openmp->threads, runtime) if (!thread->wait && thread->blockage.word)
-		find_lock_owner(thread);
+	omp_each(thread, &openmp->threads, runtime)
+		if (!thread->wait && thread->blockage.word)
+			find_lock_owner(thread);
 }

@@ -49,9 +49,9 @@ static struct state read_state(const struct omp_runtime *runtime, uint64_t addre
 			       omp_int(runtime, address + GOMP_STATE_LEVEL) };
 }
 
-/* Its states from the innermost out, down to level 0 or to a region that is known already. */
 typedef ARRAY(struct state) state_list;
 
+/* From the innermost out, down to level 1. */
 static bool read_states(const struct omp_thread *thread, state_list *states)
 {
 	const struct omp_runtime *runtime = thread->runtime;
@@ -198,7 +198,12 @@ static void count_lost_threads(struct omp_region *region, const struct device *h
 
 	if (!word || (word != pool + GOMP_POOL_DOCK && word != region->team + GOMP_TEAM_GENERATION))
 		return; /* the leader may still be starting them */
-	for (uint32_t i = 1; i < region->team_size; i++) {
+
+	bool all_identified = true;
+
+	array_each(thread, &host->threads)
+		all_identified &= thread_pointer(host, thread).known;
+	for (uint32_t i = 1; all_identified && i < region->team_size; i++) {
 		uint64_t record = omp_word(runtime, releases_of(runtime, region->team) + 8UL * i) -
 				  libgomp_family(runtime)->thread_task - 8;
 		struct state state = read_state(runtime, record + GOMP_THREAD_STATE);
@@ -235,17 +240,17 @@ void libgomp_read_threads(struct omp_runtime *runtime, const struct device *host
 
 	array_each(thread, &host->threads)
 		add_thread(runtime, host, thread);
-	omp_each(thread, &openmp->threads, runtime) add_led_regions(thread);
-	omp_each(thread, &openmp->threads, runtime) place_worker(thread);
-	omp_each(region, &openmp->regions, runtime)
-	{
+	omp_each(thread, &openmp->threads, runtime)
+		add_led_regions(thread);
+	omp_each(thread, &openmp->threads, runtime)
+		place_worker(thread);
+	omp_each(region, &openmp->regions, runtime) {
 		if (region->team) {
 			read_barrier(region);
 			count_lost_threads(region, host);
 		}
 	}
-	omp_each(thread, &openmp->threads, runtime)
-	{
+	omp_each(thread, &openmp->threads, runtime) {
 		if (!thread->wait && thread->blockage.word)
 			thread->wait = classify(thread, thread->blockage.word);
 		thread->wait_address = thread->wait > OMP_IDLE ? thread->blockage.word : 0;

@@ -256,14 +256,21 @@ void libomp_read_tasks(struct omp_runtime *runtime)
 	struct openmp *openmp = runtime->openmp;
 	struct map listings = { 0 };
 
-	omp_each(region, &openmp->regions, runtime) add_implicit_tasks(region);
-	omp_each(region, &openmp->regions, runtime) if (region->team && region->parent)
-		link_implicit_tasks(region);
-	omp_each(thread, &openmp->threads, runtime) if (thread->region)
-		omp_set_current_task(thread, libomp_task_at(runtime, kmp_current_task(thread)));
-	omp_each(region, &openmp->regions, runtime) if (region->team)
-		libomp_each_queue(region, add_queued);
-	omp_each(task, &openmp->tasks, runtime) if (task->address) expand(task, &listings);
+	omp_each(region, &openmp->regions, runtime)
+		add_implicit_tasks(region);
+	omp_each(region, &openmp->regions, runtime)
+		if (region->team && region->parent)
+			link_implicit_tasks(region);
+	omp_each(thread, &openmp->threads, runtime)
+		if (thread->region)
+			omp_set_current_task(thread,
+					     libomp_task_at(runtime, kmp_current_task(thread)));
+	omp_each(region, &openmp->regions, runtime)
+		if (region->team)
+			libomp_each_queue(region, add_queued);
+	omp_each(task, &openmp->tasks, runtime)
+		if (task->address)
+			expand(task, &listings);
 	libomp_name_dependencies(runtime, &listings);
 	map_free(&listings, NULL);
 }

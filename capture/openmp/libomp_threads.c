@@ -197,10 +197,10 @@ void libomp_read_threads(struct omp_runtime *runtime, const struct device *host)
 	runtime->tracks_states = omp_variable(runtime, layout->debugging, 8).value ||
 				 omp_variable(runtime, layout->tool_flags, 1).value & 1;
 	add_threads(runtime, host);
-	omp_each(thread, &openmp->threads, runtime) add_led_regions(thread);
-	add_members(runtime);
 	omp_each(thread, &openmp->threads, runtime)
-	{
+		add_led_regions(thread);
+	add_members(runtime);
+	omp_each(thread, &openmp->threads, runtime) {
 		if (!thread->region && is_idle(thread))
 			thread->wait = OMP_IDLE;
 		if (runtime->tracks_states)

@@ -284,9 +284,10 @@ static void read_progress(struct omp_region *region)
 
 void libomp_read_waits(struct omp_runtime *runtime)
 {
-	omp_each(thread, &runtime->openmp->threads, runtime) if (!thread->wait) read_wait(thread);
-	omp_each(region, &runtime->openmp->regions, runtime)
-	{
+	omp_each(thread, &runtime->openmp->threads, runtime)
+		if (!thread->wait)
+			read_wait(thread);
+	omp_each(region, &runtime->openmp->regions, runtime) {
 		if (region->team_size > 1) {
 			settle_release_waits(region);
 			read_progress(region);

@@ -275,8 +275,7 @@ static void read_threads(struct session *session, const struct device *host)
 			map_put(&handles, id, handle);
 		}
 	}
-	omp_each(thread, &runtime->openmp->threads, runtime)
-	{
+	omp_each(thread, &runtime->openmp->threads, runtime) {
 		if (is_in_live_region(session, map_get(&handles, thread->address), &handles))
 			read_thread(session, thread, map_get(&handles, thread->address));
 		else

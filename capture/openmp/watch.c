@@ -1,6 +1,7 @@
 #include "capture/openmp/watch.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #include <unistd.h>
 
@@ -15,9 +16,9 @@ static bool something_can_move(const struct openmp *openmp, const struct device 
 	struct map waiting = { 0 };
 	bool found = false;
 
+	/* A thread that waits for tasks may find one to run. */
 	array_each(thread, &openmp->threads)
-		if ((*thread)->wait &&
-		    (*thread)->wait != OMP_TASKWAIT) /* it may find a task to run */
+		if ((*thread)->wait && (*thread)->wait != OMP_TASKWAIT)
 			map_put(&waiting, (*thread)->thread->tid, *thread);
 	array_each(thread, &host->threads) {
 		if (!found && !map_get(&waiting, thread->tid)) {
@@ -28,6 +29,15 @@ static bool something_can_move(const struct openmp *openmp, const struct device 
 	}
 	map_free(&waiting, NULL);
 	return found;
+}
+
+/* Then even a healthy team stands still. */
+static bool is_stopped(const struct device *host)
+{
+	array_each(thread, &host->threads)
+		if (text_equal(thread->state, "stopped"))
+			return true;
+	return false;
 }
 
 static bool may_be_held_up(const struct omp_region *region)
@@ -79,7 +89,7 @@ void openmp_watch(struct snapshot *snapshot, const address_list *runtimes, const
 	array_each(region, &openmp->regions)
 		if (may_be_held_up(*region))
 			array_add(&snapshot->stalls, (*region)->team, (*region)->fingerprint);
-	if (snapshot->stalls.count && !something_can_move(openmp, host))
+	if (snapshot->stalls.count && (is_stopped(host) || !something_can_move(openmp, host)))
 		snapshot->stalls.count = 0;
 	space.memory = *live;
 	for (int looks = 0; snapshot->stalls.count &&

@@ -190,11 +190,21 @@ static void look_beneath_handler(struct program *program, const struct thread *t
 	array_free(&trace.frames);
 }
 
+/* Job control may have stopped a thread just as its call ended. */
+static bool is_in_syscall(const struct device *device, const struct thread *thread)
+{
+	if (!thread->syscall_name || !text_equal(thread->state, "stopped") || !arch_of(device))
+		return !text_equal(thread->state, "running");
+	return syscall_was_waiting(thread->syscall_name,
+				   sign_extend(thread_numbered_register(device, thread, RAX).value,
+					       device->encoding.word_size * 8U));
+}
+
 struct blockage thread_blockage(struct program *program, const struct thread *thread)
 {
 	struct blockage blockage = { .pc = thread_pc(program->device, thread).value };
 
-	if (!text_equal(thread->state, "running"))
+	if (is_in_syscall(program->device, thread))
 		blockage.syscall = thread->syscall_name;
 	blockage.timed = text_equal(thread->state, "uninterruptible");
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)

@@ -131,8 +131,8 @@ struct maybe thread_pointer(const struct device *device, const struct thread *th
 {
 	const struct arch *arch = arch_of(device);
 
-	if (!arch)
-		return (struct maybe){ 0 };
+	if (thread->pointer.known || !arch)
+		return thread->pointer;
 	return arch->thread_pointer
 		       ? arch->thread_pointer(thread)
 		       : thread_named_register(device, thread, arch->thread_pointer_name);

@@ -54,7 +54,7 @@ static const struct field thread_fields[] = {
 	FIELD(thread, syscall_arguments[4]), FIELD(thread, syscall_arguments[5]),
 	FIELD(thread, pc), FIELD(thread, sp), FIELD(thread, user_time), FIELD(thread, system_time),
 	FIELD(thread, last_cpu), FIELD(thread, syscall_name), FIELD(thread, peer_pid),
-	FIELD(thread, peer_name), { FIELD_END },
+	FIELD(thread, peer_name), FIELD(thread, pointer), { FIELD_END },
 };
 static const struct field mapping_fields[] = {
 	FIELD(mapping, range.start), FIELD(mapping, range.end), FIELD(mapping, file_offset),

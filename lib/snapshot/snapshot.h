@@ -82,7 +82,7 @@ struct thread {
 	uint64_t inner_tid; /* in the thread's own pid namespace */
 	const char *name, *state, *wchan, *fault, *syscall_name;
 	struct maybe syscall, syscall_arguments[SYSCALL_ARGUMENTS];
-	struct maybe pc, sp; /* only for a thread whose registers could not be read */
+	struct maybe pc, sp, pointer; /* only for a thread whose registers could not be read */
 	struct maybe user_time, system_time; /* nanoseconds */
 	struct maybe last_cpu;
 	struct maybe peer_pid; /* the process that it waits for, by a pipe, a file lock or wait */

@@ -44,10 +44,12 @@ waiting as materialized (
 -- A signal from outside says that someone gave up on the program, not that it crashed.
 ended as materialized (
     select snapshot, thread, fault, fault_address, sp, stack_start, stack_end, tid = pid as is_main,
-           coalesce(signal_sender <> pid, 0)
-               or exists (select 1 from waits w where w.thread = t.thread) as from_outside
+           coalesce(signal_sender <> pid, 0) or fault = 'SIGQUIT'
+               or exists (select 1 from waits w where w.thread = t.thread and not spinning)
+               as from_outside
     from threads t join snapshots using (snapshot)
-    where fault is not null),
+    -- A debugger's core names the signal with which it stopped the program.
+    where fault not in ('SIGSTOP', 'SIGTSTP', 'SIGINT')),
 
 overflow as (
     select *

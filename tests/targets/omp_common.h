@@ -40,7 +40,7 @@ static inline void *announce_count(void *unused)
 	return unused;
 }
 
-static inline void announce_after(int count)
+static NOINLINE void announce_after(int count)
 {
 	still_to_come = count;
 	pthread_setname_np(start_thread(announce_count, NULL), "announcer");

@@ -2,6 +2,7 @@
  * after a fork. */
 #include "omp_common.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 
 omp_lock_t left, right;
@@ -197,6 +198,23 @@ static void straggler(int me)
 	KEEP(me);
 }
 
+static int linger(void *unused)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	count_ready();
+	park();
+	return unused != NULL;
+}
+
+/* As a read from a dead file server does, a vfork sleeps where pcap cannot stop it. */
+static void stuck(int me)
+{
+	static char stack[16 * PAGE];
+
+	if (me == 2)
+		clone(linger, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+}
+
 static void late_leader(int me)
 {
 	if (me == 0) {
@@ -319,10 +337,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*body)(int);
 	} ways[] = {
-		WAY(locks), WAY(heap_locks), WAY(criticals), WAY(nest_lock), WAY(lock_across_barrier),
-		WAY(locks_twice), WAY(hidden_holder), WAY(mismatch), WAY(straggler), WAY(late_leader),
-		WAY(taskwait), WAY(taskgroup), WAY(last_task), WAY(ordered), WAY(overflow), WAY(crash),
-		WAY(guards),
+		WAY(locks), WAY(heap_locks), WAY(guards), WAY(criticals), WAY(nest_lock),
+		WAY(lock_across_barrier), WAY(locks_twice), WAY(hidden_holder), WAY(mismatch),
+		WAY(straggler), WAY(stuck), WAY(late_leader), WAY(taskwait), WAY(taskgroup),
+		WAY(last_task), WAY(ordered), WAY(overflow), WAY(crash),
 	};
 	/* clang-format on */
 

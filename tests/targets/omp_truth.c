@@ -110,7 +110,8 @@ static void expect_edge(int task, int predecessor, const char *object)
 
 /* clang-format off */
 #define TASK(name, state, thread, parent, clauses, body) \
-	const int name = __LINE__; expect(__func__, name, state, thread, parent); OMP(task clauses) { body; }
+	const int name = __LINE__; expect(__func__, name, state, thread, parent); \
+	OMP(task clauses) { body; }
 
 static NOINLINE void with_dependencies(int region)
 {
