@@ -19,10 +19,14 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
 LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 
-LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty -lcapstone
+LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty
 ifdef STATIC
 LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lbz2 -Wl,-Bdynamic
 endif
+# Only Capstone's x86 part is linked in: relocating the others' tables slows each start by 1 ms.
+UNUSED_DECODERS := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
+LIBRARIES += $(UNUSED_DECODERS:%=-Wl,--defsym=%_global_init=0) \
+	$(UNUSED_DECODERS:%=-Wl,--defsym=%_option=0) -l:libcapstone.a
 
 MAINS := capture/pcap.c analyze/panalyze.c
 SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \
@@ -45,7 +49,8 @@ endif
 $(BUILD)/pcap: $(BUILD)/objects/capture/pcap.o
 $(BUILD)/panalyze: $(BUILD)/objects/analyze/panalyze.o
 $(BUILD)/pcap $(BUILD)/panalyze: $(ARCHIVE) $(BUILD)/link-command
-	$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES) -lm -ldl
+	@echo LINK $@
+	@$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES) -lm -ldl
 
 $(ARCHIVE): $(OBJECTS)
 	@rm -f $@

@@ -61,7 +61,7 @@ class Target:
 
 @contextmanager
 def running(*command: str) -> Iterator[Target]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
         try:
             target = Target(child)
             while target.read_line() not in ("ready\n", ""):
