@@ -57,6 +57,8 @@ static int reap(pid_t pid)
 	int status;
 
 	assert_int_equal(waitpid(pid, &status, 0), pid);
+	/* libomp leaves this behind unless it ends normally. */
+	unlink(text("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, (int)getuid()));
 	array_each(entry, &running)
 		*entry = *entry == pid ? 0 : *entry;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
