@@ -17,20 +17,11 @@ bool opens_region(const char *name)
 			       text_equal(name, "__kmpc_fork_teams");
 }
 
-static const struct symbol *symbol_holding(struct program *program, uint64_t address,
-					   struct loaded_module **module)
-{
-	*module = program_module_at(program, address);
-	return program_image(program, *module)
-		       ? symbol_at(image_symbols((*module)->image), address - (*module)->bias)
-		       : NULL;
-}
-
 /* The start of the function that GCC made of a body, if `address` is in one. */
 static uint64_t body_holding(struct program *program, uint64_t address)
 {
 	struct loaded_module *module;
-	const struct symbol *symbol = symbol_holding(program, address, &module);
+	const struct symbol *symbol = program_symbol_at(program, address, &module);
 
 	return symbol && strstr(symbol->linkage_name, GCC_MARK) &&
 			       !strstr(symbol->linkage_name, ".cold")
@@ -186,7 +177,7 @@ struct body task_body(struct world *world, struct input *input, const struct omp
 static const char *enclosing_function(struct world *world, struct program *program, uint64_t entry)
 {
 	struct loaded_module *module;
-	const struct symbol *symbol = symbol_holding(program, entry, &module);
+	const struct symbol *symbol = program_symbol_at(program, entry, &module);
 	const char *mark = symbol ? strstr(symbol->linkage_name, GCC_MARK)
 					    ?: strstr(symbol->linkage_name, ".omp_outlined")
 				  : NULL;

@@ -15,10 +15,7 @@ static void make_both_cores(const char *command)
 	eventually("! grep -q '^State:.R' /proc/%d/task/*/status", target.pid);
 	capture(&target, "");
 	eventually("! grep -q '^State:.R' /proc/%d/task/*/status", target.pid);
-	kill(target.pid, SIGABRT);
-	eventually("grep -q '^State:.Z' /proc/%d/status && [ $(ls /proc/%d/task | wc -l) = 1 ]",
-		   target.pid, target.pid);
-	discard(&target);
+	kill_for_core(&target, SIGABRT);
 	output_of("mv core* kernel.core");
 }
 

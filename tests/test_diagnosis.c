@@ -243,14 +243,6 @@ TEST(a_crash_has_its_line_and_an_overflow_its_stack_size)
 	}
 }
 
-static void abort_and_await_core(struct target *target)
-{
-	kill(target->pid, SIGABRT);
-	eventually("grep -q '^State:.Z' /proc/%d/status && [ $(ls /proc/%d/task | wc -l) = 1 ]",
-		   target->pid, target->pid);
-	discard(target);
-}
-
 /* gfortran's handler runs on a thread that was waiting, and raises the signal again. */
 TEST(a_hang_that_was_ended_by_a_signal_is_no_crash)
 {
@@ -259,13 +251,13 @@ TEST(a_hang_that_was_ended_by_a_signal_is_no_crash)
 	struct target target = start("sh -c 'ulimit -c unlimited; exec omp_truth.gfortran-O1'");
 
 	capture_once_settled(&target, "select count(*) from waits where not spinning", "3");
-	abort_and_await_core(&target);
+	kill_for_core(&target, SIGABRT);
 	assert_query("core*", FINDINGS, "straggler,1");
 	assert_query("core*", OPENMP_WAITS,
 		     "0,barrier,end of region,2,recorded\n2,lock,__solver_MOD_guard,1,inferred");
 	output_of("rm core*");
 	target = start("sh -c 'ulimit -c unlimited; exec deadlock'");
-	abort_and_await_core(&target);
+	kill_for_core(&target, SIGABRT);
 	assert_query("core*", "select kind from findings", "deadlock");
 	assert_query("core*", "select kind, count(owner) from waits where owner group by 1",
 		     "join,1\nmutex,2");

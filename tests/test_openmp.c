@@ -77,11 +77,7 @@ TEST(a_kernel_core_gives_the_same_rows)
 					     "OMP_STACKSIZE=2M omp_truth.%s tasks'",
 					     setup.environment, setup.suffix);
 
-		kill(target.pid, SIGQUIT);
-		eventually("grep -q '^State:.Z' /proc/%d/status && [ $(ls /proc/%d/task | wc -l) = "
-			   "1 ]",
-			   target.pid, target.pid);
-		discard(&target);
+		kill_for_core(&target, SIGQUIT);
 		assert_truth("core*", target.said, NULL);
 		assert_query("core*",
 			     "select json_extract(control_variables, '$.OMP_STACKSIZE') from "

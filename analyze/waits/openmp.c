@@ -9,17 +9,6 @@
 /* libomp's two kinds of lock that lie in the program's own word, with their owner. */
 enum { SPIN_LOCK_TAG = 3, FUTEX_LOCK_TAG = 5 };
 
-/* The runtime may be in the C library, to sleep or to yield. */
-static const struct frame *innermost_runtime_frame(const struct wait *wait,
-						   const struct omp_runtime *runtime)
-{
-	for (const struct frame *frame = wait->excursion.first; frame != wait->excursion.end;
-	     frame++)
-		if (frame_runtime(wait->actor, frame))
-			return frame_runtime(wait->actor, frame) == runtime ? frame : NULL;
-	return NULL;
-}
-
 /* A body that ends with a jump into the runtime leaves only the runtime's call of that body. */
 static bool body_has_jumped(const struct wait *wait)
 {
@@ -227,7 +216,7 @@ void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thr
 	struct wait *wait = wait_of(inquiry, thread->thread);
 	const struct omp_thread *owner = thread->lock_owner;
 
-	if (wait->kind || !innermost_runtime_frame(wait, thread->runtime))
+	if (wait->kind || wait_runtime(wait) != thread->runtime)
 		return;
 	wait->omp_wait = confirm(wait, thread->wait);
 	wait->address = thread->wait_address;

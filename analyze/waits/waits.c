@@ -50,17 +50,22 @@ static void classify_syscall(const struct inquiry *inquiry, struct wait *wait)
 					    : name;
 }
 
+const struct omp_runtime *wait_runtime(const struct wait *wait)
+{
+	const struct omp_runtime *runtime = NULL;
+
+	for (const struct frame *frame = wait->excursion.first;
+	     !runtime && frame != wait->excursion.end; frame++)
+		runtime = frame_runtime(wait->actor, frame);
+	return runtime;
+}
+
 /* A runtime sleeps for a moment on locks of its own, whose holder may be at a barrier. */
 static bool is_runtime_housekeeping(const struct wait *wait)
 {
-	for (const struct frame *frame = wait->excursion.first;
-	     !wait->omp && frame != wait->excursion.end; frame++) {
-		const struct omp_runtime *runtime = frame_runtime(wait->actor, frame);
+	const struct omp_runtime *runtime = wait->omp ? NULL : wait_runtime(wait);
 
-		if (runtime)
-			return runtime->layout;
-	}
-	return false;
+	return runtime && runtime->layout;
 }
 
 static void name_object(const struct inquiry *inquiry, struct wait *wait)

@@ -61,6 +61,8 @@ struct inquiry {
 struct wait *wait_of(const struct inquiry *inquiry, const struct thread *thread);
 /* Whether a function on the way from the program to the wait has `part` in its name. */
 bool wait_passes_through(const struct wait *wait, const char *part);
+/* The innermost OpenMP runtime on that way, which may have called the C library; or NULL. */
+const struct omp_runtime *wait_runtime(const struct wait *wait);
 
 void classify_openmp(const struct inquiry *inquiry, const struct omp_thread *thread);
 void classify_pthread(const struct inquiry *inquiry, struct wait *wait);

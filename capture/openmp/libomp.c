@@ -8,7 +8,6 @@ enum {
 	TASK_SIZE_WORD = 120,
 	TABLE_WORDS = 147,
 	LOCK_TABLE_ROWS = 8,
-	LOCKS_IN_A_ROW = 1024,
 };
 
 /* The masks of a task's flags. */
@@ -81,7 +80,7 @@ static uint64_t find_lock_table(const uint64_t *words, size_t count, uint64_t st
 	for (size_t i = 0; i + 2 < count; i++) {
 		if (words[i] > UINT16_MAX && words[i] % 64 == 0 &&
 		    (uint32_t)words[i + 1] == LOCK_TABLE_ROWS &&
-		    words[i + 1] >> 32 <= (uint64_t)LOCK_TABLE_ROWS * LOCKS_IN_A_ROW &&
+		    words[i + 1] >> 32 <= (uint64_t)LOCK_TABLE_ROWS * KMP_LOCKS_IN_A_ROW &&
 		    words[i + 2] % 64 == 0) {
 			found = start + 8 * i;
 			matches++;

@@ -12,6 +12,8 @@ enum {
 	KMP_THREAD_ROOT = 72,
 	KMP_ROOT_TEAM = 8,
 
+	KMP_LOCKS_IN_A_ROW = 1024,
+
 	KMP_TEAM_ARRIVALS = 64, /* a line of 64 bytes for each kind of barrier */
 	KMP_TEAM_OUTER_NUMBER = 384,
 	KMP_TEAM_SOURCE = 392,

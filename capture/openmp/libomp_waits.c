@@ -16,7 +16,6 @@ enum {
 	LOCK_HEAD = 20,
 	LOCK_OWNER = 32,
 	LOCK_ENTRY_SIZE = 16,
-	LOCKS_IN_A_ROW = 1024,
 	MOST_LOCK_TABLES = 32,
 
 	/* The runtime's frames above a wait fit in this. */
@@ -138,14 +137,14 @@ static uint64_t indexed_lock(const struct omp_runtime *runtime, uint64_t index)
 	uint64_t table = ((const struct libomp *)runtime->layout)->lock_table;
 
 	for (int i = 0; table && i < MOST_LOCK_TABLES; i++) {
-		uint64_t room = (uint64_t)omp_int(runtime, table + 8) * LOCKS_IN_A_ROW;
+		uint64_t room = (uint64_t)omp_int(runtime, table + 8) * KMP_LOCKS_IN_A_ROW;
 
 		if (index < room) {
 			uint64_t row = omp_word(runtime, omp_word(runtime, table) +
-								 8 * (index / LOCKS_IN_A_ROW));
+								 8 * (index / KMP_LOCKS_IN_A_ROW));
 
 			return row ? omp_word(runtime,
-					      row + index % LOCKS_IN_A_ROW * LOCK_ENTRY_SIZE)
+					      row + index % KMP_LOCKS_IN_A_ROW * LOCK_ENTRY_SIZE)
 				   : 0;
 		}
 		index -= room;
@@ -164,7 +163,7 @@ uint64_t libomp_inner_lock(const struct omp_runtime *runtime, uint64_t address)
 /* So that a snapshot without the heap has the first row, with most programs' locks. */
 static void touch_lock_table(const struct omp_runtime *runtime)
 {
-	for (uint64_t index = 0; index < LOCKS_IN_A_ROW; index += 4 * KIB / LOCK_ENTRY_SIZE - 1)
+	for (uint64_t index = 0; index < KMP_LOCKS_IN_A_ROW; index += 4 * KIB / LOCK_ENTRY_SIZE - 1)
 		indexed_lock(runtime, index);
 }
 

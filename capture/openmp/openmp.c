@@ -16,13 +16,12 @@ bool openmp_is_in_file(const struct elf_file *file, bool is_program)
 
 static bool is_missing_runtime(struct program *program, struct loaded_module *module)
 {
-	const char *name = basename(module->module.path);
+	static const char *const names[] = { "libgomp.", "libgomp-", "libomp.",
+					     "libomp-",	 "libiomp5", NULL };
 	const struct image *image = program_image(program, module);
 
 	return !(image && image->main) &&
-	       (text_starts_with(name, "libgomp.") || text_starts_with(name, "libgomp-") ||
-		text_starts_with(name, "libomp.") || text_starts_with(name, "libomp-") ||
-		text_starts_with(name, "libiomp5"));
+	       text_starts_with_any(basename(module->module.path), names);
 }
 
 static void recognize(struct omp_runtime *runtime)

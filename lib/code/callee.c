@@ -5,10 +5,8 @@
 
 static struct callee callee_at(struct program *program, uint64_t address)
 {
-	struct loaded_module *module = program_module_at(program, address);
-	struct image *image = program_image(program, module);
-	const struct symbol *symbol =
-		image ? symbol_at(image_symbols(image), address - module->bias) : NULL;
+	struct loaded_module *module;
+	const struct symbol *symbol = program_symbol_at(program, address, &module);
 
 	return (struct callee){ symbol && symbol->address == address - module->bias
 					? symbol->linkage_name

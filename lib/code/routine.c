@@ -145,17 +145,15 @@ static void build(struct program *program, struct loaded_module *module,
 
 struct routine *routine_at(struct program *program, uint64_t address)
 {
-	struct loaded_module *module = program_module_at(program, address);
-	struct image *image = program_image(program, module);
-	const struct symbol *symbol =
-		image ? symbol_at(image_symbols(image), address - module->bias) : NULL;
+	struct loaded_module *module;
+	const struct symbol *symbol = program_symbol_at(program, address, &module);
 	const char *cold = symbol ? strstr(symbol->linkage_name, COLD) : NULL;
 
 	if (cold) {
 		AUTO_FREE char *name = must_format("%.*s", (int)(cold - symbol->linkage_name),
 						   symbol->linkage_name);
 
-		symbol = symbol_named(image_symbols(image), name);
+		symbol = symbol_named(image_symbols(module->image), name);
 	}
 	if (!symbol)
 		return NULL;

@@ -141,12 +141,20 @@ uint64_t program_symbol_in(struct program *program, struct loaded_module *module
 	return module->bias + symbol.st_value;
 }
 
+const struct symbol *program_symbol_at(struct program *program, uint64_t address,
+				       struct loaded_module **module)
+{
+	*module = program_module_at(program, address);
+
+	struct image *image = program_image(program, *module);
+
+	return image ? symbol_at(image_symbols(image), address - (*module)->bias) : NULL;
+}
+
 char *program_describe_address(struct program *program, uint64_t address)
 {
-	struct loaded_module *module = program_module_at(program, address);
-	struct image *image = program_image(program, module);
-	const struct symbol *symbol =
-		image ? symbol_at(image_symbols(image), address - module->bias) : NULL;
+	struct loaded_module *module;
+	const struct symbol *symbol = program_symbol_at(program, address, &module);
 	struct arena scratch = { 0 };
 
 	if (!symbol)

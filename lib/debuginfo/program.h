@@ -67,6 +67,9 @@ struct places *program_places_at(struct program *program, uint64_t address);
 /* Where a module has a symbol; 0 if it has none. Private ones count unless `only_exported`. */
 uint64_t program_symbol_in(struct program *program, struct loaded_module *module, const char *name,
 			   bool only_exported);
+/* The symbol that holds the address, or NULL. Its own address is the file's: see `bias`. */
+const struct symbol *program_symbol_at(struct program *program, uint64_t address,
+				       struct loaded_module **module);
 /* "name" or "name+0x10"; or NULL. To free. */
 char *program_describe_address(struct program *program, uint64_t address);
 

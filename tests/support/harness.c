@@ -166,6 +166,14 @@ void discard(struct target *target)
 	fclose(target->from);
 }
 
+void kill_for_core(struct target *target, int signal)
+{
+	kill(target->pid, signal);
+	eventually("grep -q '^State:.Z' /proc/%d/status && [ $(ls /proc/%d/task | wc -l) = 1 ]",
+		   target->pid, target->pid);
+	discard(target);
+}
+
 const char *capture(const struct target *target, const char *options)
 {
 	struct outcome outcome = run("pcap --pid %d -o snap.core %s", target->pid, options);

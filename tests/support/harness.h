@@ -39,6 +39,8 @@ struct target start(const char *format, ...) PRINTF_LIKE(1);
 /* Has it check itself for harm, and waits for its "ok". */
 void finish(struct target *target);
 void discard(struct target *target);
+/* Sends the signal, waits until the kernel has written the core, and discards the target. */
+void kill_for_core(struct target *target, int signal);
 /* Returns snapshots.method. The file is snap.core, unless `options` has -o. */
 const char *capture(const struct target *target, const char *options);
 /* Starts the command, captures it to snap.core and ends it. Returns what it said. */

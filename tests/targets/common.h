@@ -81,15 +81,21 @@ static inline bool others_are_asleep(void)
 	return awake <= 1;
 }
 
-static inline void *announce(void *unused)
+/* Says "ready", and ends the process when its input ends. */
+static inline __attribute__((noreturn)) void stay_until_released(void)
 {
-	for (int quiet = 0; quiet < 3; quiet = others_are_asleep() ? quiet + 1 : 0)
-		usleep(1000);
 	say_ready();
 	while (getchar() != EOF)
 		continue;
 	say("ok");
 	_exit(0);
+}
+
+static inline void *announce(void *unused)
+{
+	for (int quiet = 0; quiet < 3; quiet = others_are_asleep() ? quiet + 1 : 0)
+		usleep(1000);
+	stay_until_released();
 	return unused;
 }
 

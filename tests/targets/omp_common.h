@@ -32,11 +32,7 @@ static inline void *announce_count(void *unused)
 	while (__atomic_load_n(&still_to_come, __ATOMIC_SEQ_CST) > 0)
 		usleep(200);
 	usleep(30000);
-	say_ready();
-	while (getchar() != EOF)
-		continue;
-	say("ok");
-	_exit(0);
+	stay_until_released();
 	return unused;
 }
 

@@ -123,9 +123,5 @@ int main(void)
 	WAITERS(START)
 	printf("%d\n", child);
 	usleep(50000);
-	say_ready();
-	while (getchar() != EOF)
-		continue;
-	say("ok");
-	_exit(0);
+	stay_until_released();
 }
