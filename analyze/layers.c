@@ -31,10 +31,13 @@ const struct omp_runtime *frame_runtime(const struct actor *actor, const struct 
 
 static bool is_system_module(const struct loaded_module *module)
 {
+	/* Shorter prefixes would take in libdlib or libpthreadpool. */
 	static const char *const names[] = {
-		"libc.",       "libc-",	     "libpthread", "ld-",    "libm.",	 "libm-",
-		"librt",       "libdl",	     "libstdc++",  "libc++", "libgcc_s", "libgfortran",
-		"libquadmath", "linux-vdso", "linux-gate", "[vdso]", NULL
+		"libc.",    "libc-2.",	   "libpthread.", "libpthread-2.", "ld-linux",
+		"ld-2.",    "ld-musl",	   "libm.",	  "libm-2.",	   "librt.",
+		"librt-2.", "libdl.",	   "libdl-2.",	  "libstdc++",	   "libc++",
+		"libgcc_s", "libgfortran", "libquadmath", "linux-vdso",	   "linux-gate",
+		"[vdso]",   NULL
 	};
 
 	return module && text_starts_with_any(basename(module->module.path), names);

@@ -318,6 +318,25 @@ TEST(waits_need_no_debug_file_for_the_c_library)
 		     "join,2,main\nmutex,3,transfer\nmutex,2,transfer");
 }
 
+TEST(a_library_whose_name_only_starts_like_a_system_one_is_the_program)
+{
+	static const char *const names[] = { "libdlib",	    "librtree",	   "libpthreadpool",
+					     "libc-client", "libm-solver", "ld-plugin" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		output_of("cc -D_GNU_SOURCE -g -shared -fPIC -o %s.so "
+			  "$SOURCE/tests/targets/deadlock.c && cc -o app ./%s.so",
+			  names[i], names[i]);
+		snapshot_of("./app");
+		assert_query("snap.core",
+			     "select distinct layer from frames where function = 'transfer'",
+			     "program");
+		assert_query("snap.core",
+			     "select distinct function from waits where kind = 'mutex'",
+			     "transfer");
+	}
+}
+
 TEST(a_deadlock_of_mutexes_leads_the_summary)
 {
 	snapshot_of("deadlock");
