@@ -125,9 +125,9 @@ static struct cell lane_cell(struct row *row, int column)
 	case lanes_fault:
 		return cell_text(lane->fault);
 	case lanes_group_x ... lanes_group_z:
-		return cell_maybe(lane->group[column - lanes_group_x]);
+		return NULL_CELL;
 	default:
-		return cell_maybe(lane->item[column - lanes_item_x]);
+		return NULL_CELL;
 	}
 }
 

@@ -5,6 +5,7 @@
 #include "lib/snapshot/modules.h"
 #include "lib/snapshot/own_notes.h"
 #include "lib/snapshot/packing.h"
+#include "lib/snapshot/records.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -214,6 +215,10 @@ static struct error *read_core(struct core *core)
 		file->source = core->source;
 		if (available(core, file->offset, file->size) < file->size)
 			file->size = 0;
+	}
+	array_each(dump, &snapshot->dumps) {
+		dump->source = core->source;
+		dump->size = available(core, dump->offset, dump->size);
 	}
 	memory_sort(&space->memory);
 	sort_mappings(space);

@@ -164,6 +164,17 @@ static void place_buffer(struct snapshot *snapshot, struct buffer *buffer, uint6
 		  { .source = snapshot->sources.items[snapshot->sources.count - 1] });
 }
 
+/* Returns its offset. */
+static uint64_t append_file(struct core_writer *writer, const struct source *source, uint64_t size,
+			    placement_list *placements)
+{
+	uint64_t offset = round_up(writer->end, sizeof(uint64_t));
+
+	writer->end = round_up(offset + size, sizeof(uint64_t));
+	array_add(placements, { offset, offset + size }, { .source = source });
+	return offset;
+}
+
 /* Everything but the memory, which lies as `placed` says. */
 static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *snapshot,
 				  const extent_list *placed, placement_list *placements)
@@ -174,14 +185,11 @@ static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *s
 	struct buffer measured = { .encoding = host->encoding, .measuring = true };
 	AUTO_ARRAY segment_list loads = { 0 };
 
-	array_each(file, &snapshot_host_space(snapshot)->files) {
-		if (file->size) {
-			file->offset = writer->end;
-			array_add(placements, { writer->end, writer->end + file->size },
-				  { .source = file->source });
-			writer->end = round_up(writer->end + file->size, sizeof(uint64_t));
-		}
-	}
+	array_each(file, &snapshot_host_space(snapshot)->files)
+		if (file->size)
+			file->offset = append_file(writer, file->source, file->size, placements);
+	array_each(dump, &snapshot->dumps)
+		dump->offset = append_file(writer, dump->source, dump->size, placements);
 	add_loads(&loads, snapshot, placed, writer->zeros.start);
 	kernel_notes_write(&kernel, snapshot);
 	own_notes_write(&measured, snapshot, 0);

@@ -1,5 +1,4 @@
-/* Writes a snapshot as an ELF core. Each file that it keeps must start at offset 0 of its source.
- */
+/* Writes a snapshot as an ELF core. Each file and dump must start at offset 0 of its source. */
 #pragma once
 
 #include "lib/base/error.h"

@@ -1,9 +1,9 @@
 #include "lib/snapshot/own_notes.h"
 
 #include "lib/base/map.h"
+#include "lib/snapshot/records.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define FORMAT_VERSION 1
 
@@ -18,20 +18,10 @@ enum note_type {
 	NOTE_ENVIRONMENT,
 	NOTE_PROBLEMS,
 	NOTE_STALLS,
-};
-
-/* One list of fields drives both the writer and the reader. New fields go at the end. */
-struct field {
-	enum { FIELD_END, FIELD_NUMBER, FIELD_MAYBE, FIELD_TEXT } kind;
-	size_t offset;
+	NOTE_DUMPS,
 };
 
 /* clang-format off */
-#define FIELD(type, member) {                                                                      \
-	_Generic(((struct type *)0)->member,                                                       \
-		 uint64_t: FIELD_NUMBER, struct maybe: FIELD_MAYBE, const char *: FIELD_TEXT),     \
-	offsetof(struct type, member) }
-
 static const struct field file_fields[] = {
 	FIELD(file_facts, version), FIELD(file_facts, size), { FIELD_END },
 };
@@ -76,80 +66,11 @@ static const struct field problem_fields[] = {
 static const struct field stall_fields[] = {
 	FIELD(stall, team), FIELD(stall, fingerprint), FIELD(stall, duration), { FIELD_END },
 };
+static const struct field dump_fields[] = {
+	FIELD(dump, format), FIELD(dump, offset), FIELD(dump, size), FIELD(dump, taken_at),
+	FIELD(dump, pause), { FIELD_END },
+};
 /* clang-format on */
-
-static void write_field(struct buffer *out, const struct field *field, const void *member)
-{
-	if (field->kind == FIELD_NUMBER) {
-		buffer_add_number(out, *(const uint64_t *)member, 8);
-	} else if (field->kind == FIELD_MAYBE) {
-		const struct maybe *number = member;
-
-		buffer_add_number(out, number->known, 1);
-		buffer_add_number(out, number->value, 8);
-	} else {
-		const char *text = *(const char *const *)member;
-
-		buffer_add_number(out, text != NULL, 1);
-		if (text)
-			buffer_add(out, text, strlen(text) + 1);
-	}
-}
-
-static void read_field(struct cursor *cursor, const struct field *field, void *member)
-{
-	if (field->kind == FIELD_NUMBER) {
-		*(uint64_t *)member = cursor_number(cursor, 8);
-	} else if (field->kind == FIELD_MAYBE) {
-		struct maybe *number = member;
-
-		number->known = cursor_number(cursor, 1);
-		number->value = cursor_number(cursor, 8);
-		number->known &= !cursor->overrun;
-	} else {
-		*(const char **)member = cursor_number(cursor, 1) ? cursor_text(cursor) : NULL;
-	}
-}
-
-static void write_records(struct buffer *out, enum note_type type, const struct field *fields,
-			  const void *items, size_t count, size_t item_size)
-{
-	size_t note = elf_note_begin(out, OWN_NOTE_OWNER, type);
-
-	for (size_t i = 0; i < count; i++) {
-		size_t start = out->size;
-
-		buffer_add_number(out, 0, 4);
-		for (const struct field *field = fields; field->kind; field++)
-			write_field(out, field,
-				    (const char *)items + i * item_size + field->offset);
-		buffer_set_number(out, start, out->size - start - 4, 4);
-	}
-	elf_note_end(out, note);
-}
-
-/* Fields that an older record lacks keep their values; those of a newer one are skipped. */
-static bool read_record(struct cursor *cursor, const struct field *fields, void *item)
-{
-	if (!cursor->left.size)
-		return false;
-
-	struct cursor record = { cursor_take(cursor, cursor_number(cursor, 4)), cursor->encoding };
-
-	cursor->overrun |= !record.left.size;
-	for (const struct field *field = fields; field->kind && record.left.size; field++)
-		read_field(&record, field, (char *)item + field->offset);
-	cursor->overrun |= record.overrun;
-	return !cursor->overrun;
-}
-
-#define WRITE_ALL(out, type, fields, array)                                                        \
-	write_records(out, type, fields, (array)->items, (array)->count, sizeof(*(array)->items))
-
-#define READ_ALL(cursor, fields, array)                                                            \
-	for (typeof(*(array)->items) item = { 0 }; read_record(cursor, fields, &item);             \
-	     item = (typeof(item)){ 0 })                                                           \
-	array_push(array, item)
 
 void own_notes_write(struct buffer *out, const struct snapshot *snapshot, uint64_t file_size)
 {
@@ -157,9 +78,9 @@ void own_notes_write(struct buffer *out, const struct snapshot *snapshot, uint64
 	const struct space *space = snapshot_host_space(snapshot);
 	struct file_facts facts = { FORMAT_VERSION, file_size };
 
-	write_records(out, NOTE_FILE, file_fields, &facts, 1, 0);
-	write_records(out, NOTE_PROCESS, process_fields, snapshot, 1, 0);
-	write_records(out, NOTE_DEVICES, device_fields, host, 1, 0);
+	records_write(out, NOTE_FILE, file_fields, &facts, 1, 0);
+	records_write(out, NOTE_PROCESS, process_fields, snapshot, 1, 0);
+	records_write(out, NOTE_DEVICES, device_fields, host, 1, 0);
 	WRITE_ALL(out, NOTE_THREADS, thread_fields, &host->threads);
 	WRITE_ALL(out, NOTE_MAPPINGS, mapping_fields, &space->mappings);
 	WRITE_ALL(out, NOTE_KEPT_FILES, kept_file_fields, &space->files);
@@ -167,6 +88,7 @@ void own_notes_write(struct buffer *out, const struct snapshot *snapshot, uint64
 	WRITE_ALL(out, NOTE_ENVIRONMENT, text_fields, &snapshot->environment);
 	WRITE_ALL(out, NOTE_PROBLEMS, problem_fields, &snapshot->problems);
 	WRITE_ALL(out, NOTE_STALLS, stall_fields, &snapshot->stalls);
+	WRITE_ALL(out, NOTE_DUMPS, dump_fields, &snapshot->dumps);
 }
 
 /* Lists the threads in our order, each with what the kernel's notes gave for it. */
@@ -183,7 +105,7 @@ static void read_threads(struct snapshot *snapshot, struct cursor *cursor)
 		struct cursor again = *cursor;
 		struct thread record = { 0 };
 
-		if (!read_record(cursor, thread_fields, &record))
+		if (!record_read(cursor, thread_fields, &record))
 			break;
 
 		struct thread *same = map_get(&by_tid, record.inner_tid), *thread;
@@ -195,7 +117,7 @@ static void read_threads(struct snapshot *snapshot, struct cursor *cursor)
 		} else {
 			thread = device_add_scalar_thread(host, snapshot_host_space(snapshot), 0);
 		}
-		read_record(&again, thread_fields, thread);
+		record_read(&again, thread_fields, thread);
 	}
 	array_each(thread, &plain)
 		if (thread->space)
@@ -216,7 +138,7 @@ struct error *own_note_read(struct snapshot *snapshot, const struct elf_note *no
 
 	switch (note->type) {
 	case NOTE_FILE:
-		read_record(&cursor, file_fields, facts);
+		record_read(&cursor, file_fields, facts);
 		if (own_notes_too_new(facts))
 			return error_new("it has format version %" PRIu64
 					 ", and this release reads "
@@ -224,10 +146,10 @@ struct error *own_note_read(struct snapshot *snapshot, const struct elf_note *no
 					 facts->version, FORMAT_VERSION);
 		break;
 	case NOTE_PROCESS:
-		read_record(&cursor, process_fields, snapshot);
+		record_read(&cursor, process_fields, snapshot);
 		break;
 	case NOTE_DEVICES:
-		read_record(&cursor, device_fields, snapshot_host(snapshot));
+		record_read(&cursor, device_fields, snapshot_host(snapshot));
 		break;
 	case NOTE_THREADS:
 		read_threads(snapshot, &cursor);
@@ -250,6 +172,9 @@ struct error *own_note_read(struct snapshot *snapshot, const struct elf_note *no
 		break;
 	case NOTE_STALLS:
 		READ_ALL(&cursor, stall_fields, &snapshot->stalls);
+		break;
+	case NOTE_DUMPS:
+		READ_ALL(&cursor, dump_fields, &snapshot->dumps);
 		break;
 	default:
 		break;

@@ -5,8 +5,6 @@
 #include "lib/snapshot/elf_format.h"
 #include "lib/snapshot/snapshot.h"
 
-#define OWN_NOTE_OWNER "PCAP"
-
 /* What the notes say about the file that holds them. */
 struct file_facts {
 	uint64_t version; /* 0 in a core that pcap did not write */

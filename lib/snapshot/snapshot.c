@@ -20,12 +20,25 @@ static void device_destroy(struct device *device)
 		array_free(&(*space)->mappings);
 		array_free(&(*space)->files);
 		array_free(&(*space)->modules);
+		array_free(&(*space)->images);
 		free(*space);
 	}
 	array_each(thread, &device->threads) {
 		array_free(&thread->registers);
 		array_free(&thread->lanes);
 	}
+	array_each(kernel, &device->kernels) {
+		array_free(&(*kernel)->parameters);
+		array_free(&(*kernel)->constants);
+		free(*kernel);
+	}
+	array_each(group, &device->groups) {
+		array_free(&(*group)->shared);
+		free(*group);
+	}
+	array_free(&device->kernels);
+	array_free(&device->groups);
+	array_free(&device->faults);
 	array_free(&device->spaces);
 	array_free(&device->threads);
 	free(device);
@@ -40,6 +53,7 @@ void snapshot_destroy(struct snapshot *snapshot)
 	array_each(source, &snapshot->sources)
 		(*source)->destroy(*source);
 	array_free(&snapshot->devices);
+	array_free(&snapshot->dumps);
 	array_free(&snapshot->open_files);
 	array_free(&snapshot->environment);
 	array_free(&snapshot->problems);
@@ -71,6 +85,22 @@ struct thread *device_add_scalar_thread(struct device *device, struct space *spa
 	return thread;
 }
 
+struct kernel *device_add_kernel(struct device *device)
+{
+	struct kernel *kernel = NEW(struct kernel);
+
+	kernel->number = device->kernels.count;
+	return *array_add(&device->kernels, kernel);
+}
+
+struct work_group *device_add_group(struct device *device, const struct kernel *kernel)
+{
+	struct work_group *group = NEW(struct work_group);
+
+	group->kernel = kernel;
+	return *array_add(&device->groups, group);
+}
+
 const struct source *snapshot_add_source(struct snapshot *snapshot, int fd)
 {
 	return *array_add(&snapshot->sources, source_from_fd(fd));
@@ -87,12 +117,27 @@ struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind
 	return array_add(&snapshot->problems, .kind = kind, .message = message, .advice = advice);
 }
 
-struct bytes thread_registers(const struct thread *thread, uint32_t type)
+const struct register_set *thread_register_set(const struct thread *thread, uint32_t type)
 {
 	array_each(set, &thread->registers)
 		if (set->type == type)
-			return set->bytes;
-	return (struct bytes){ 0 };
+			return set;
+	return NULL;
+}
+
+struct bytes thread_registers(const struct thread *thread, uint32_t type)
+{
+	const struct register_set *set = thread_register_set(thread, type);
+
+	return set ? set->bytes : (struct bytes){ 0 };
+}
+
+const struct lane *thread_lane(const struct thread *thread, uint64_t number)
+{
+	for (size_t i = MIN(number + 1, thread->lanes.count); i--;)
+		if (thread->lanes.items[i].number == number)
+			return &thread->lanes.items[i];
+	return NULL;
 }
 
 struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type)

@@ -59,26 +59,66 @@ struct space {
 	ARRAY(struct mapping) mappings; /* sorted */
 	ARRAY(struct kept_file) files;
 	ARRAY(struct module) modules; /* sorted; derived from the mappings and memory */
+	/* A GPU's code: ELF files whose sections have the addresses that they were loaded at. */
+	ARRAY(struct kept_file) images;
 };
 
 /* Registers as the kernel or driver lays them out; the architecture knows the layout. */
 struct register_set {
-	uint32_t type; /* an ELF note type: NT_PRSTATUS for the general registers */
+	uint32_t type; /* a CPU's is an ELF note type: NT_PRSTATUS for the general registers */
 	struct bytes bytes;
+	uint32_t width; /* of each register, where devices of one architecture differ; or 0 */
+};
+
+/* One launch of a GPU kernel. */
+struct kernel {
+	size_t number;	  /* among its device's */
+	struct maybe id;  /* the driver's */
+	const char *name; /* NULL: that of the function at `entry` */
+	const char *status;
+	struct maybe entry, host_tid;
+	struct maybe groups[3], group_size[3];
+	extent_list parameters;
+	/* Where generic pointers find a work-group's and a lane's memory. */
+	struct maybe shared_window, local_window;
+	ARRAY(struct constant_bank {
+		struct range range; /* in global memory */
+		uint64_t number;
+	}) constants;
+};
+
+struct work_group {
+	const struct kernel *kernel; /* NULL if it is unknown */
+	struct maybe id[3];
+	extent_list shared; /* CUDA's shared memory; OpenCL's local memory */
+};
+
+/* What a lane has to itself on a GPU whose lanes run apart, as NVIDIA's do. */
+struct lane_state {
+	uint64_t pc;
+	struct bytes registers, predicates;
+	struct bytes local;
+	uint64_t local_start;
+	const uint64_t *callers; /* return addresses, the nearest first */
+	uint32_t caller_count;
+	bool callers_lost;
 };
 
 struct lane {
-	uint32_t number;
+	uint8_t number;
 	bool active;
-	struct maybe group[3], item[3]; /* its place in a GPU's grid */
+	bool item_known;
+	uint32_t item[3]; /* its place in its work-group */
 	const char *fault;
+	const struct lane_state *own; /* NULL if it has only its thread's pc and registers */
 };
 
+#define MOST_LANES 64
 #define SYSCALL_ARGUMENTS 6
 
 struct thread {
 	struct space *space;
-	uint64_t tid;
+	uint64_t tid;	    /* 0 on a GPU */
 	uint64_t inner_tid; /* in the thread's own pid namespace */
 	const char *name, *state, *wchan, *fault, *syscall_name;
 	struct maybe syscall, syscall_arguments[SYSCALL_ARGUMENTS];
@@ -90,16 +130,43 @@ struct thread {
 	uint64_t pending_signals, blocked_signals;
 	ARRAY(struct register_set) registers;
 	uint32_t simd_width;
-	ARRAY(struct lane) lanes;
+	ARRAY(struct lane) lanes; /* the live ones, by number */
+	/* On a GPU: */
+	const struct work_group *group; /* or NULL */
+	struct maybe unit, slot;	/* an SM and a warp; or an EU and one of its threads */
+	struct maybe fault_pc;		/* if it is not simply the pc */
+	struct maybe fault_address;
+};
+
+/* A fault that a device reports with no thread. */
+struct stray_fault {
+	const char *name;
+	struct maybe unit, pc, address;
 };
 
 struct device {
 	const char *kind, *name;
 	struct maybe taken_at; /* nanoseconds since 1970 */
+	struct maybe pause;    /* nanoseconds; the host's is the snapshot's */
+	const char *isa;       /* a GPU's, such as sm_90 */
 	uint16_t machine;      /* as in an ELF header */
 	struct encoding encoding;
 	ARRAY(struct space *) spaces;
 	ARRAY(struct thread) threads;
+	ARRAY(struct kernel *) kernels;
+	ARRAY(struct work_group *) groups;
+	ARRAY(struct stray_fault) faults;
+};
+
+#define DUMP_CUDA "cuda"
+#define DUMP_DEVICES "devices"
+
+/* The state of some GPUs, as a file that a snapshot holds unchanged. */
+struct dump {
+	const char *format;    /* DUMP_CUDA, or our own DUMP_DEVICES */
+	uint64_t offset, size; /* in `source` */
+	const struct source *source;
+	struct maybe taken_at, pause; /* for devices of which the dump does not say */
 };
 
 struct open_file {
@@ -128,6 +195,7 @@ struct snapshot {
 	bool complete;
 	struct bytes auxv;
 	ARRAY(struct device *) devices; /* the host comes first */
+	ARRAY(struct dump) dumps;	/* reading one adds its devices */
 	ARRAY(struct open_file) open_files;
 	ARRAY(const char *) environment;
 	ARRAY(struct problem) problems;
@@ -145,6 +213,8 @@ struct device *snapshot_add_device(struct snapshot *snapshot, const char *kind);
 struct space *device_add_space(struct device *device);
 /* Adds a thread with one active lane. The pointer lasts until the next is added. */
 struct thread *device_add_scalar_thread(struct device *device, struct space *space, uint64_t tid);
+struct kernel *device_add_kernel(struct device *device);
+struct work_group *device_add_group(struct device *device, const struct kernel *kernel);
 /* Takes over the descriptor. */
 const struct source *snapshot_add_source(struct snapshot *snapshot, int fd);
 /* `kind` and `advice` must outlive the snapshot. */
@@ -161,8 +231,12 @@ static inline struct space *snapshot_host_space(const struct snapshot *snapshot)
 	return snapshot_host(snapshot)->spaces.items[0];
 }
 
-/* Empty if the thread has no such set. */
+/* NULL if the thread has no such set. */
+const struct register_set *thread_register_set(const struct thread *thread, uint32_t type);
+/* Empty then. */
 struct bytes thread_registers(const struct thread *thread, uint32_t type);
+/* NULL if it is not alive. */
+const struct lane *thread_lane(const struct thread *thread, uint64_t number);
 struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type);
 
 const struct kept_file *space_kept_file(const struct space *space, const struct module *module);
