@@ -58,6 +58,10 @@ static struct error *read_headers(struct core *core)
 		return error_new("not a core file: it has no valid ELF header");
 	if (header.type != ET_CORE)
 		return error_new("not a core file, but an ELF program, library or object");
+	if (header.machine == EM_CUDA) {
+		array_add(&core->snapshot->dumps, DUMP_CUDA, 0, core->size, core->source);
+		return NULL;
+	}
 	host->machine = header.machine;
 	host->encoding = header.encoding;
 	if (header.segment_count == PN_XNUM) {
@@ -205,6 +209,8 @@ static struct error *read_core(struct core *core)
 	struct space *space = snapshot_host_space(snapshot);
 
 	TRY(read_headers(core));
+	if (!snapshot_has_host(snapshot))
+		return NULL;
 	array_each(segment, &core->segments)
 		if (segment->type == PT_NOTE)
 			TRY(read_notes(core, segment));

@@ -29,7 +29,7 @@ static void device_destroy(struct device *device)
 	}
 	array_each(kernel, &device->kernels) {
 		array_free(&(*kernel)->parameters);
-		array_free(&(*kernel)->constants);
+
 		free(*kernel);
 	}
 	array_each(group, &device->groups) {

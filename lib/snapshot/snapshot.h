@@ -81,10 +81,6 @@ struct kernel {
 	extent_list parameters;
 	/* Where generic pointers find a work-group's and a lane's memory. */
 	struct maybe shared_window, local_window;
-	ARRAY(struct constant_bank {
-		struct range range; /* in global memory */
-		uint64_t number;
-	}) constants;
 };
 
 struct work_group {
@@ -95,13 +91,13 @@ struct work_group {
 
 /* What a lane has to itself on a GPU whose lanes run apart, as NVIDIA's do. */
 struct lane_state {
-	uint64_t pc;
+	uint64_t pc; /* 0 if it is unknown */
 	struct bytes registers, predicates;
 	struct bytes local;
 	uint64_t local_start;
-	const uint64_t *callers; /* return addresses, the nearest first */
-	uint32_t caller_count;
-	bool callers_lost;
+	const uint64_t *callers;	   /* return addresses, the nearest first */
+	uint32_t caller_count, call_depth; /* fewer callers than the depth: the rest are lost */
+	const char *scheduling;
 };
 
 struct lane {
@@ -224,6 +220,12 @@ struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind
 static inline struct device *snapshot_host(const struct snapshot *snapshot)
 {
 	return snapshot->devices.items[0];
+}
+
+/* A CUDA dump on its own has none. */
+static inline bool snapshot_has_host(const struct snapshot *snapshot)
+{
+	return snapshot_host(snapshot)->encoding.word_size;
 }
 
 static inline struct space *snapshot_host_space(const struct snapshot *snapshot)

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/snapshot/snapshot.h"
+
+/* Adds the devices of each dump. One that is unreadable is a problem, unless it is all there is. */
+struct error *dumps_read(struct snapshot *snapshot);
