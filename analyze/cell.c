@@ -12,6 +12,18 @@ struct cell cell_text(const char *text)
 	return text ? (struct cell){ SQLITE_TEXT, .bytes = text_bytes(text) } : NULL_CELL;
 }
 
+struct cell cell_mask_ranges(struct arena *arena, uint64_t mask)
+{
+	AUTO_ARRAY range_list runs = { 0 };
+
+	for (; mask; mask &= mask - 1) {
+		uint64_t bit = (uint64_t)__builtin_ctzll(mask);
+
+		range_list_add(&runs, (struct range){ bit, bit + 1 });
+	}
+	return cell_text(arena_adopt(arena, range_list_text(&runs)));
+}
+
 struct cell cell_duration(struct maybe nanoseconds, uint64_t unit)
 {
 	uint64_t thousandths = nanoseconds.value / (unit / 1000);

@@ -45,6 +45,8 @@ static inline struct cell cell_real(double value)
 
 /* NULL passes through. */
 struct cell cell_text(const char *text);
+/* The numbers of its bits, as "0-7,12". */
+struct cell cell_mask_ranges(struct arena *arena, uint64_t mask);
 /* Nanoseconds, in units of `unit` of them. */
 struct cell cell_duration(struct maybe nanoseconds, uint64_t unit);
 /* Valid as long as the rendering is. */

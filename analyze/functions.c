@@ -1,5 +1,6 @@
 #include "analyze/functions.h"
 
+#include "analyze/strands.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/eval.h"
 
@@ -21,6 +22,7 @@ struct request {
 	struct world *world;
 	sqlite3_value **arguments;
 	int count;
+	struct lane_trace *trace;
 	bool absent; /* the result is NULL */
 	struct error *error;
 	struct arena scratch;
@@ -37,6 +39,7 @@ struct function {
 struct binding {
 	const struct function *function;
 	struct world *world;
+	struct lane_trace trace;
 };
 
 static bool is_settled(const struct request *request)
@@ -67,12 +70,9 @@ static struct maybe number_argument(struct request *request, int index, const ch
 	return number;
 }
 
-static bool has_lane(const struct thread *thread, uint64_t number)
+static const struct lane *choose_lane(const struct thread *thread, struct maybe number)
 {
-	array_each(lane, &thread->lanes)
-		if (lane->number == number)
-			return true;
-	return false;
+	return number.known ? thread_lane(thread, number.value) : thread_first_lane(thread);
 }
 
 /* Sets `actor` if the call names a thread. */
@@ -93,16 +93,18 @@ static struct context find_context(struct request *request, int thread_at, int l
 	else if (!id.known && world->inputs.count != 1)
 		request->error = error_new("with several snapshots, give a thread");
 	else if (!id.known)
-		return (struct context){ world->inputs.items[0]->programs.items[0],
+		return (struct context){ world->inputs.items[0]->programs.items[!snapshot_has_host(
+						 world->inputs.items[0]->snapshot)],
 					 .arena = &request->scratch };
-	else if (!lane.known || has_lane((*actor)->thread, lane.value))
-		return actor_context(*actor, NULL, &request->scratch);
+	else if (choose_lane((*actor)->thread, lane))
+		return lane_context(*actor, choose_lane((*actor)->thread, lane), NULL, NULL,
+				    &request->scratch);
 	request->absent = true;
 	return (struct context){ 0 };
 }
 
 /* For arguments that are an address, `extra` others, then [thread [, lane [, space]]]. */
-static uint64_t find_address(struct request *request, int extra, struct context *context)
+static struct pointer find_address(struct request *request, int extra, struct context *context)
 {
 	uint64_t address = number_argument(request, 0, "address").value;
 	const char *space =
@@ -112,10 +114,17 @@ static uint64_t find_address(struct request *request, int extra, struct context 
 	struct actor *actor;
 
 	*context = find_context(request, extra + 1, extra + 2, &actor);
-	if (space && !text_equal(space, "memory") && !is_settled(request))
+	if (!space || is_settled(request))
+		return (struct pointer){ SPACE_MEMORY, address };
+	if (space_named(space) && !program_dialect(context->program))
 		request->error =
 			error_new("a CPU thread has no address space '%s', only 'memory'", space);
-	return address;
+	else if (space_named(space) == SPACE_UNKNOWN)
+		request->error = error_new(
+			"a GPU has no address space '%s'; use 'global', 'constant', 'shared', "
+			"'local' or 'parameter', or 'memory' for a generic pointer",
+			space);
+	return (struct pointer){ space_named(space), address };
 }
 
 static struct cell rendered(struct request *request, const struct value *value)
@@ -127,13 +136,13 @@ static struct cell rendered(struct request *request, const struct value *value)
 static struct cell read_typed(struct request *request)
 {
 	struct context context;
-	uint64_t address = find_address(request, 0, &context);
+	struct pointer at = find_address(request, 0, &context);
 
 	if (is_settled(request))
 		return NULL_CELL;
 
-	struct value value = { request->function->type, STATUS_OK, &context, .in_memory = true,
-			       .address = address };
+	struct value value = { request->function->type, STATUS_OK,	   &context,
+			       .in_memory = true,	.space = at.space, .address = at.address };
 	uint64_t bits;
 
 	/* As with addresses, 64 bits are a pattern, so that read_u64(read_u64(p)) follows a
@@ -147,14 +156,14 @@ static struct cell read_string(struct request *request)
 {
 	static struct type character = { TYPE_INTEGER, 1, .is_text = true };
 	struct context context;
-	uint64_t address = find_address(request, 0, &context);
+	struct pointer at = find_address(request, 0, &context);
 
-	if (is_settled(request) || !program_read_number(context.program, address, 1).known)
+	if (is_settled(request) || !context_read(&context, at.space, at.address, &(char){ 0 }, 1))
 		return NULL_CELL;
 
 	struct type pointer = { TYPE_POINTER, context.program->device->encoding.word_size,
-				.target = &character };
-	struct value value = value_from_number(&context, &pointer, address);
+				.space = at.space, .target = &character };
+	struct value value = value_from_number(&context, &pointer, at.address);
 
 	return rendered(request, &value);
 }
@@ -162,8 +171,8 @@ static struct cell read_string(struct request *request)
 static struct cell read_bytes(struct request *request)
 {
 	struct context context;
-	uint64_t address = find_address(request, 1, &context),
-		 size = number_argument(request, 1, "length").value;
+	struct pointer at = find_address(request, 1, &context);
+	uint64_t size = number_argument(request, 1, "length").value;
 
 	if (!is_settled(request) && size > READ_LIMIT)
 		request->error = error_new("the length must be from 0 to %" PRIu64, READ_LIMIT);
@@ -172,7 +181,7 @@ static struct cell read_bytes(struct request *request)
 
 	uint8_t *data = arena_alloc(&request->scratch, size);
 
-	return program_read(context.program, address, data, size) < size
+	return context_read(&context, at.space, at.address, data, size) < size
 		       ? NULL_CELL
 		       : (struct cell){ SQLITE_BLOB, .bytes = { data, size } };
 }
@@ -180,12 +189,12 @@ static struct cell read_bytes(struct request *request)
 static struct cell name_address(struct request *request)
 {
 	struct context context;
-	uint64_t address = find_address(request, 0, &context);
+	struct pointer at = find_address(request, 0, &context);
 
-	return is_settled(request)
-		       ? NULL_CELL
-		       : cell_text(arena_adopt(&request->scratch,
-					       program_describe_address(context.program, address)));
+	return is_settled(request) ? NULL_CELL
+				   : cell_text(arena_adopt(&request->scratch,
+							   program_describe_address(context.program,
+										    at.address)));
 }
 
 static struct cell evaluate(struct request *request)
@@ -198,9 +207,14 @@ static struct cell evaluate(struct request *request)
 
 	if (is_settled(request) || !expression)
 		return NULL_CELL;
-	if (actor && depth < actor_unwind(actor)->calls.count) {
-		call = &actor->calls.items[depth];
-		context = actor_context(actor, call, &request->scratch);
+
+	const struct strand *strand =
+		actor ? lane_strand(request->world, actor, context.lane) : NULL;
+
+	if (strand && depth < strand->calls.count) {
+		call = &strand->calls.items[depth];
+		context =
+			lane_context(actor, context.lane, call, request->trace, &request->scratch);
 	} else if (depth) {
 		return NULL_CELL;
 	}
@@ -263,8 +277,9 @@ static const struct function functions[] = {
 
 static void dispatch(sqlite3_context *sql, int count, sqlite3_value **arguments)
 {
-	const struct binding *binding = sqlite3_user_data(sql);
-	struct request request = { binding->function, binding->world, arguments, count };
+	struct binding *binding = sqlite3_user_data(sql);
+	struct request request = { binding->function, binding->world, arguments, count,
+				   &binding->trace };
 	struct cell result = binding->function->call(&request);
 
 	if (error_wrap(request.error, "%s", binding->function->name))
@@ -276,9 +291,33 @@ static void dispatch(sqlite3_context *sql, int count, sqlite3_value **arguments)
 	arena_free(&request.scratch);
 }
 
+static void add_to_ranges(sqlite3_context *sql, int count, sqlite3_value **arguments)
+{
+	range_list *runs = sqlite3_aggregate_context(sql, sizeof(*runs));
+	struct cell cell = cell_from_sql(*arguments);
+	struct maybe number = cell_as_integer(cell);
+
+	(void)count;
+	if (number.known && number.value <= INT64_MAX)
+		range_list_add(runs, (struct range){ number.value, number.value + 1 });
+	else if (cell.type)
+		sqlite3_result_error(sql, "ranges: it takes whole numbers from 0 up", -1);
+}
+
+static void finish_ranges(sqlite3_context *sql)
+{
+	range_list *runs = sqlite3_aggregate_context(sql, sizeof(*runs));
+
+	if (runs->count)
+		sqlite3_result_text(sql, range_list_text(runs), -1, free);
+	array_free(runs);
+}
+
 int functions_register(sqlite3 *database, struct world *world)
 {
-	int status = SQLITE_OK;
+	int status =
+		sqlite3_create_function(database, "ranges", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+					NULL, NULL, add_to_ranges, finish_ranges);
 
 	for (const struct function *function = functions;
 	     function < functions + COUNT_OF(functions); function++) {

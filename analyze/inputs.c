@@ -1,23 +1,25 @@
 #include "analyze/inputs.h"
 
+#include "capture/gpu/dumps.h"
 #include "capture/linux/reader.h"
+#include "capture/nvidia/dump.h"
 #include "lib/debuginfo/foreign.h"
 #include "lib/snapshot/core_read.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
 
-static void add_core(struct world *world, const char *path, size_t *failures)
+static void add_core(struct inputs *inputs, const char *path)
 {
 	struct snapshot *snapshot;
 
 	if (error_report(core_read(path, &snapshot))) {
-		++*failures;
+		inputs->unreadable++;
 		return;
 	}
 	if (!snapshot->producer)
 		foreign_core_complete(snapshot);
-	world_add(world, snapshot);
+	array_add(&inputs->snapshots, snapshot);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -25,14 +27,14 @@ static int is_visible(const struct dirent *entry)
 	return *entry->d_name != '.';
 }
 
-struct error *inputs_add_path(struct world *world, const char *path, size_t *failures)
+struct error *inputs_add_path(struct inputs *inputs, const char *path)
 {
 	struct dirent **entries;
 	struct stat status;
 	size_t found = 0;
 
 	if (stat(path, &status) || !S_ISDIR(status.st_mode)) {
-		add_core(world, path, failures);
+		add_core(inputs, path);
 		return NULL;
 	}
 
@@ -44,7 +46,7 @@ struct error *inputs_add_path(struct world *world, const char *path, size_t *fai
 		AUTO_FREE char *inner = must_format("%s/%s", path, entries[i]->d_name);
 
 		if (core_is_at(inner)) {
-			add_core(world, inner, failures);
+			add_core(inputs, inner);
 			found++;
 		}
 		free(entries[i]);
@@ -53,7 +55,7 @@ struct error *inputs_add_path(struct world *world, const char *path, size_t *fai
 	return found ? NULL : error_new("%s holds no core files", path);
 }
 
-struct error *inputs_add_process(struct world *world, pid_t pid, struct sql_needs needs)
+struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs)
 {
 	struct progress progress = { 0 };
 	struct capture_request request = { pid,
@@ -70,6 +72,61 @@ struct error *inputs_add_process(struct world *world, pid_t pid, struct sql_need
 
 	progress_finish(&progress);
 	if (!error)
-		world_add(world, snapshot);
+		array_add(&inputs->snapshots, snapshot);
 	return error;
+}
+
+/* The one host core that has the thread which a CUDA dump names; or NULL. */
+static struct snapshot *host_of(const struct inputs *inputs, const struct dump *dump)
+{
+	uint64_t tid = inputs->snapshots.count > 1 ? cuda_dump_host_tid(dump) : 0;
+	struct snapshot *host = NULL;
+	size_t found = 0;
+
+	for (size_t i = 0; tid && i < inputs->snapshots.count; i++) {
+		struct snapshot *candidate = inputs->snapshots.items[i];
+
+		if (!candidate)
+			continue;
+		array_each(thread, &snapshot_host(candidate)->threads) {
+			if (thread->inner_tid == tid) {
+				host = candidate;
+				found++;
+			}
+		}
+	}
+	return found == 1 && !host->dumps.count ? host : NULL;
+}
+
+static void move_dump(struct snapshot *from, struct snapshot *host)
+{
+	array_push(&host->dumps, *from->dumps.items);
+	array_each(source, &from->sources)
+		array_push(&host->sources, *source);
+	from->sources.count = 0;
+	snapshot_destroy(from);
+}
+
+void inputs_finish(struct inputs *inputs, struct world *world)
+{
+	array_each(snapshot, &inputs->snapshots) {
+		struct snapshot *host = snapshot_has_host(*snapshot) || !(*snapshot)->complete
+						? NULL
+						: host_of(inputs, (*snapshot)->dumps.items);
+
+		if (host) {
+			move_dump(*snapshot, host);
+			*snapshot = NULL;
+		}
+	}
+	array_each(snapshot, &inputs->snapshots) {
+		if (*snapshot &&
+		    error_report(error_wrap(dumps_read(*snapshot), "%s", (*snapshot)->path))) {
+			inputs->unreadable++;
+			snapshot_destroy(*snapshot);
+		} else if (*snapshot) {
+			world_add(world, *snapshot);
+		}
+	}
+	array_free(&inputs->snapshots);
 }

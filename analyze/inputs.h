@@ -4,7 +4,13 @@
 #include "analyze/world.h"
 #include "lib/base/error.h"
 
-/* A core, or a folder of them. `failures` counts those that were reported and left out. */
-struct error *inputs_add_path(struct world *world, const char *path, size_t *failures);
-/* The process is free again when this returns. */
-struct error *inputs_add_process(struct world *world, pid_t pid, struct sql_needs needs);
+struct inputs {
+	ARRAY(struct snapshot *) snapshots;
+	size_t unreadable; /* files; each has been reported */
+};
+
+/* A core file or CUDA dump, or a folder of them. */
+struct error *inputs_add_path(struct inputs *inputs, const char *path);
+struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs);
+/* Joins each CUDA dump to its host's core, if that is among them, and hands all over. */
+void inputs_finish(struct inputs *inputs, struct world *world);

@@ -53,7 +53,10 @@ static bool is_system_place(struct program *program, const struct place *place)
 
 	if (place->file)
 		return text_starts_with(place->file, "/usr/include/") ||
-		       strstr(place->file, "/include/c++/");
+		       strstr(place->file, "/include/c++/") ||
+		       strstr(place->file, "/include/sycl/") ||
+		       strstr(place->file, "/cuda/include/") ||
+		       strstr(place->file, "-linux/include/");
 	if (snapshot_auxv_entry(program->snapshot, AT_BASE).value)
 		return text_equal(place->function, "_start");
 
@@ -82,7 +85,7 @@ static bool is_clang_body(const struct place *place, bool of_debug_build)
 enum layer call_layer(const struct actor *actor, const struct call *call)
 {
 	/* With -g, clang wraps each body in a second function. */
-	if (call > actor->calls.items &&
+	if (call->depth &&
 	    ((is_clang_body(call->place, false) && is_clang_body(call[-1].place, true)) ||
 	     (text_starts_with(call->place->function, ".omp_task_entry.") &&
 	      is_clang_body(call[-1].place, false))))

@@ -1,7 +1,7 @@
 /* Whose code a frame runs, and how a thread entered the libraries at the top of its stack. */
 #pragma once
 
-#include "analyze/world.h"
+#include "analyze/strands.h"
 
 struct node;
 struct omp_runtime;

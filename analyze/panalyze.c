@@ -13,7 +13,7 @@ struct run {
 	struct script script;
 	struct world world;
 	sqlite3 *database;
-	size_t unreadable; /* inputs */
+	struct inputs inputs;
 };
 
 static struct error *load_script(struct run *run)
@@ -53,9 +53,10 @@ static struct error *open_inputs(struct run *run)
 		needs.memory |= needs.openmp; /* only the library knows what it will read */
 	}
 	array_each(path, &run->options.inputs)
-		TRY(inputs_add_path(&run->world, *path, &run->unreadable));
+		TRY(inputs_add_path(&run->inputs, *path));
 	array_each(pid, &run->options.pids)
-		TRY(inputs_add_process(&run->world, *pid, needs));
+		TRY(inputs_add_process(&run->inputs, *pid, needs));
+	inputs_finish(&run->inputs, &run->world);
 	return NULL;
 }
 
@@ -97,5 +98,5 @@ int main(int argc, char **argv)
 	struct error *error = perform(&run);
 
 	problems_report(&run.world);
-	return error_report(error) || run.unreadable ? EXIT_FAILURE : EXIT_SUCCESS;
+	return error_report(error) || run.inputs.unreadable ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,6 +4,8 @@
 
 /* Fewer rows than this are scanned faster than they are indexed. */
 #define SMALL_PART 16
+/* A GPU has too many lanes for each to have an index. */
+#define SMALL_LANE 512
 
 struct index {
 	bool built;
@@ -21,9 +23,10 @@ static enum role role_of(const char *name, enum grain grain)
 		[ROLE_DEVICE_KIND] = { "device_kind", PER_PROGRAM, PER_THREAD },
 		[ROLE_MODULE] = { "module", PER_MODULE, PER_MODULE },
 		[ROLE_THREAD] = { "thread", PER_THREAD, PER_THREAD },
+		[ROLE_LANE] = { "lane", PER_THREAD, PER_THREAD },
 	};
 
-	for (enum role role = ROLE_SNAPSHOT; role <= ROLE_THREAD; role++)
+	for (enum role role = ROLE_SNAPSHOT; role <= ROLE_LANE; role++)
 		if (text_equal(name, roles[role].name) && grain >= roles[role].coarsest &&
 		    grain <= roles[role].finest)
 			return role;
@@ -131,38 +134,110 @@ struct range relation_parts_of(struct relation *relation, enum role role, struct
 			       count_parts_below(relation, role, id.value + 1) };
 }
 
-const struct rows *relation_rows(struct relation *relation, size_t part)
+static const struct lane *lane_in(const struct part *part, uint8_t slot)
 {
-	struct listed_part *listed = &relation->parts.items[part];
-
-	if (!listed->listed)
-		listed->rows = relation->table->list ? relation->table->list(&listed->part)
-						     : (struct rows){ listed, 1 };
-	listed->listed = true;
-	return &listed->rows;
+	return slot ? &part->actor->thread->lanes.items[slot - 1] : NULL;
 }
 
-void row_move(struct row *row, struct relation *relation, struct position position)
+static struct rows rows_at(struct relation *relation, struct position at)
 {
-	const struct listed_part *listed = &relation->parts.items[position.part];
+	const struct table *table = relation->table;
+	struct listed_part *listed = &relation->parts.items[at.part];
 
-	row->part = &listed->part;
-	row->item = (const char *)listed->rows.items + position.row * listed->rows.item_size;
-	row->index = position.row;
+	if (at.slot)
+		return table->list_lane(&listed->part, lane_in(&listed->part, at.slot));
+	if (!listed->listed)
+		listed->rows = table->list ? table->list(&listed->part)
+					   : (struct rows){ listed, !table->list_lane };
+	listed->listed = true;
+	return listed->rows;
+}
+
+static void enter_part(struct walk *walk, struct relation *relation, uint32_t number)
+{
+	const struct part *part = &relation->parts.items[number].part;
+	const struct thread *thread = relation->table->list_lane ? part->actor->thread : NULL;
+	bool wanted = !walk->module_hash.known ||
+		      cell_hash(0, part_cell(part, ROLE_MODULE)) == walk->module_hash.value;
+
+	walk->at = (struct position){ number };
+	walk->last_slot = thread ? (uint8_t)thread->lanes.count : 0;
+	if (thread && walk->lane.known) {
+		const struct lane *lane = thread_lane(thread, walk->lane.value);
+
+		wanted = lane;
+		walk->at.slot = walk->last_slot =
+			lane ? (uint8_t)(lane - thread->lanes.items + 1) : 0;
+	}
+	walk->rows = wanted ? rows_at(relation, walk->at) : (struct rows){ 0 };
+}
+
+static const void *item_at(const struct walk *walk)
+{
+	return (const char *)walk->rows.items + walk->at.row * walk->rows.item_size;
+}
+
+static bool settle(struct walk *walk, struct relation *relation)
+{
+	for (;;) {
+		for (; walk->at.row < walk->rows.count; walk->at.row++)
+			if (!walk->name ||
+			    !strcmp(relation->table->name_of(item_at(walk)), walk->name))
+				return true;
+		if (walk->at.slot < walk->last_slot)
+			walk_jump(walk, relation,
+				  (struct position){ walk->at.part, 0, walk->at.slot + 1 });
+		else if (walk->at.part + 1 < walk->parts.end)
+			enter_part(walk, relation, walk->at.part + 1);
+		else
+			return false;
+	}
+}
+
+bool walk_start(struct walk *walk, struct relation *relation)
+{
+	if (!range_size(walk->parts))
+		return false;
+	enter_part(walk, relation, (uint32_t)walk->parts.start);
+	return settle(walk, relation);
+}
+
+bool walk_next(struct walk *walk, struct relation *relation)
+{
+	walk->at.row++;
+	return settle(walk, relation);
+}
+
+void walk_jump(struct walk *walk, struct relation *relation, struct position position)
+{
+	walk->at = position;
+	walk->rows = rows_at(relation, position);
+}
+
+void row_move(struct row *row, const struct relation *relation, const struct walk *walk)
+{
+	row->part = &relation->parts.items[walk->at.part].part;
+	row->lane = lane_in(row->part, walk->at.slot);
+	row->item = item_at(walk);
+	row->index = walk->at.row;
 	row->valued = row->rendered = false;
-	arena_reset(&row->scratch);
+	if (row->scratch.blocks.count)
+		arena_reset(&row->scratch);
 }
 
 void row_free(struct row *row)
 {
 	arena_free(&row->scratch);
 	buffer_free(&row->rendering.text);
+	lane_trace_free(&row->trace);
 }
 
 struct cell relation_cell(const struct relation *relation, struct row *row, int column)
 {
 	enum role role = relation->roles[column];
 
+	if (role == ROLE_LANE)
+		return row->lane ? cell_integer(row->lane->number) : NULL_CELL;
 	return role ? part_cell(row->part, role) : relation->table->cell(row, column);
 }
 
@@ -171,24 +246,22 @@ static int compare_entries(const void *a, const void *b)
 	const struct index_entry *left = a, *right = b;
 
 	return COMPARE(left->hash, right->hash) ?: COMPARE(left->position.part, right->position.part) ?:
-		COMPARE(left->position.row, right->position.row);
+		COMPARE(left->position.slot, right->position.slot) ?: COMPARE(left->position.row, right->position.row);
 }
 
-static void build_index(struct relation *relation, struct range parts, uint64_t columns,
+static void build_index(struct relation *relation, struct walk walk, uint64_t columns,
 			struct index *index)
 {
 	struct row row = { 0 };
 
-	for (struct position at = { (uint32_t)parts.start }; at.part < parts.end; at.part++) {
-		for (at.row = 0; at.row < relation_rows(relation, at.part)->count; at.row++) {
-			uint64_t hash = 0;
+	for (bool more = walk_start(&walk, relation); more; more = walk_next(&walk, relation)) {
+		uint64_t hash = 0;
 
-			row_move(&row, relation, at);
-			for (uint64_t left = columns; left; left &= left - 1)
-				hash = cell_hash(
-					hash, relation_cell(relation, &row, __builtin_ctzll(left)));
-			array_add(&index->entries, hash, at);
-		}
+		row_move(&row, relation, &walk);
+		for (uint64_t left = columns; left; left &= left - 1)
+			hash = cell_hash(hash,
+					 relation_cell(relation, &row, __builtin_ctzll(left)));
+		array_add(&index->entries, hash, walk.at);
 	}
 	row_free(&row);
 	array_sort(&index->entries, compare_entries);
@@ -211,14 +284,28 @@ static const struct index_entry *first_from(const struct index *index, uint64_t 
 	return low ? &index->entries.items[low] : index->entries.items;
 }
 
-bool relation_probe(struct relation *relation, struct range parts, uint64_t columns, uint64_t hash,
-		    struct matches *ret)
+static bool is_small(struct relation *relation, struct walk walk)
 {
-	if (!range_size(parts) ||
-	    (range_size(parts) == 1 && relation_rows(relation, parts.start)->count < SMALL_PART))
+	if (range_size(walk.parts) != 1 || !walk_start(&walk, relation))
+		return range_size(walk.parts) <= 1;
+
+	const struct program *program = relation->parts.items[walk.at.part].part.program;
+
+	return walk.rows.count <
+	       (relation->table->list_lane && program_dialect(program) ? SMALL_LANE : SMALL_PART);
+}
+
+bool relation_probe(struct relation *relation, const struct walk *walk, uint64_t columns,
+		    uint64_t hash, struct matches *ret)
+{
+	struct walk whole = { walk->parts, walk->lane };
+
+	if (is_small(relation, whole))
 		return false;
 
-	uint64_t key = hash_number(hash_number(hash_number(0, parts.start), parts.end), columns);
+	uint64_t key =
+		hash_number(hash_number(hash_number(whole.parts.start, whole.parts.end), columns),
+			    whole.lane.known ? whole.lane.value : MOST_LANES);
 	struct index *index = map_get(&relation->indexes, key);
 
 	if (!index) {
@@ -226,7 +313,7 @@ bool relation_probe(struct relation *relation, struct range parts, uint64_t colu
 		return false;
 	}
 	if (!index->built)
-		build_index(relation, parts, columns, index);
+		build_index(relation, whole, columns, index);
 	*ret = (struct matches){ first_from(index, hash, false), first_from(index, hash, true) };
 	return true;
 }

@@ -11,6 +11,17 @@ struct listed_part {
 
 struct position {
 	uint32_t part, row;
+	uint8_t slot; /* 0 for the part's own rows; then one for each of its lanes */
+};
+
+/* Goes through the rows of some parts. Set the first four members, and start it. */
+struct walk {
+	struct range parts;
+	struct maybe lane, module_hash;
+	const char *name;
+	struct position at;
+	uint8_t last_slot;
+	struct rows rows; /* of the slot */
 };
 
 /* The rows that may match one probe. */
@@ -31,7 +42,15 @@ struct relation {
 };
 
 /* The columns that a part fixes. */
-enum role { ROLE_NONE, ROLE_SNAPSHOT, ROLE_DEVICE, ROLE_DEVICE_KIND, ROLE_MODULE, ROLE_THREAD };
+enum role {
+	ROLE_NONE,
+	ROLE_SNAPSHOT,
+	ROLE_DEVICE,
+	ROLE_DEVICE_KIND,
+	ROLE_MODULE,
+	ROLE_THREAD,
+	ROLE_LANE
+};
 
 void relation_init(struct relation *relation, const struct table *table, struct world *world);
 void relation_free(struct relation *relation);
@@ -39,16 +58,21 @@ void relation_free(struct relation *relation);
 /* Part numbers. With an id, only those of that thread or snapshot. */
 struct range relation_all_parts(struct relation *relation);
 struct range relation_parts_of(struct relation *relation, enum role role, struct maybe id);
-const struct rows *relation_rows(struct relation *relation, size_t part);
 
-void row_move(struct row *row, struct relation *relation, struct position position);
+/* These return false once it has ended. */
+bool walk_start(struct walk *walk, struct relation *relation);
+bool walk_next(struct walk *walk, struct relation *relation);
+/* To a row that an index gave. */
+void walk_jump(struct walk *walk, struct relation *relation, struct position position);
+
+void row_move(struct row *row, const struct relation *relation, const struct walk *walk);
 void row_free(struct row *row);
 struct cell relation_cell(const struct relation *relation, struct row *row, int column);
 struct cell part_cell(const struct part *part, enum role role);
 
 /*
- * Finds the rows whose `columns`, a bit each, hash to `hash`. The first probe of a kind returns
- * false, and the caller scans: one scan is cheaper than an index, and LIMIT can end it.
+ * Finds the rows of a walk whose `columns`, a bit each, hash to `hash`. The first probe of a kind
+ * returns false, and the caller scans: one scan is cheaper than an index, and LIMIT can end it.
  */
-bool relation_probe(struct relation *relation, struct range parts, uint64_t columns, uint64_t hash,
-		    struct matches *ret);
+bool relation_probe(struct relation *relation, const struct walk *walk, uint64_t columns,
+		    uint64_t hash, struct matches *ret);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analyze/cell.h"
+#include "analyze/strands.h"
 #include "schema/schema.h"
 
 enum grain { PER_WORLD, PER_INPUT, PER_PROGRAM, PER_MODULE, PER_THREAD };
@@ -32,27 +33,33 @@ struct rows {
 /* The row that a cursor stands on. */
 struct row {
 	const struct part *part;
+	const struct lane *lane; /* NULL in a row that is not one lane's */
 	const void *item;
-	size_t index;	      /* in the part */
+	size_t index;	      /* in the part, or the lane */
 	struct arena scratch; /* freed when the cursor moves on */
 	bool valued, rendered;
 	struct value value; /* for the tables of variables, kept between a row's cells */
 	struct rendering rendering;
+	struct lane_trace trace;
 };
 
 struct table {
 	const struct table_schema *schema;
 	enum grain grain;
 	double rows_per_part;			      /* a guess, for the query planner */
-	struct rows (*list)(const struct part *part); /* NULL: one row for each part */
-	/* Not asked for the columns that the part fixes: snapshot, device, module or thread. */
+	struct rows (*list)(const struct part *part); /* with neither, one row for each part */
+	/* Not asked for the columns that the part fixes: snapshot, device, module, thread, lane. */
 	struct cell (*cell)(struct row *row, int column);
+	/* The rows of one lane of a thread. It is asked at every visit, so it must be quick. */
+	struct rows (*list_lane)(const struct part *part, const struct lane *lane);
+	/* If it is set, a scan for one value of the column `name` skips the other rows. */
+	const char *(*name_of)(const void *item);
 };
 
 extern const struct table snapshots_table, devices_table, threads_table, lanes_table,
 	registers_table, frames_table, stacks_table, stack_members_table, variables_table,
 	globals_table, mappings_table, modules_table, symbols_table, open_files_table,
 	environment_table, problems_table, omp_runtimes_table, regions_table, omp_threads_table,
-	tasks_table, task_dependencies_table, icvs_table, waits_table;
+	tasks_table, task_dependencies_table, icvs_table, waits_table, kernels_table, faults_table;
 
 int tables_register(sqlite3 *database, struct world *world);

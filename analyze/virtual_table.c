@@ -2,19 +2,27 @@
  */
 #include "analyze/relation.h"
 
+#include "lib/base/text.h"
+
 #include <string.h>
 
 #define TYPICAL_INPUTS 4
 #define TYPICAL_MODULES 30
 #define TYPICAL_THREADS 1000
+/* Of a row's id. */
+#define SLOT_BITS 7
+#define ROW_BITS 28
 
 static const struct table *const tables[] = {
-	&snapshots_table,	  &devices_table,    &threads_table,	 &lanes_table,
-	&registers_table,	  &frames_table,     &stacks_table,	 &stack_members_table,
-	&variables_table,	  &globals_table,    &mappings_table,	 &modules_table,
-	&symbols_table,		  &open_files_table, &environment_table, &problems_table,
-	&omp_runtimes_table,	  &regions_table,    &omp_threads_table, &tasks_table,
-	&task_dependencies_table, &icvs_table,	     &waits_table,
+	&snapshots_table,   &devices_table,	  &threads_table,
+	&lanes_table,	    &registers_table,	  &frames_table,
+	&stacks_table,	    &stack_members_table, &variables_table,
+	&globals_table,	    &mappings_table,	  &modules_table,
+	&symbols_table,	    &open_files_table,	  &environment_table,
+	&problems_table,    &omp_runtimes_table,  &regions_table,
+	&omp_threads_table, &tasks_table,	  &task_dependencies_table,
+	&icvs_table,	    &waits_table,	  &kernels_table,
+	&faults_table,
 };
 
 struct virtual_table {
@@ -25,9 +33,8 @@ struct virtual_table {
 struct scan {
 	sqlite3_vtab_cursor base;
 	struct relation *relation;
-	struct position at;
-	uint64_t end;		  /* the first part not to visit */
-	struct maybe module_hash; /* of the one module that is wanted */
+	struct walk walk;
+	struct buffer name;
 	bool indexed, done;
 	struct matches matches;
 	struct row row;
@@ -114,33 +121,53 @@ static int open_scan(sqlite3_vtab *table, sqlite3_vtab_cursor **ret)
 static int close_scan(sqlite3_vtab_cursor *cursor)
 {
 	row_free(&((struct scan *)cursor)->row);
+	buffer_free(&((struct scan *)cursor)->name);
 	free(cursor);
 	return SQLITE_OK;
 }
 
-static bool has_row_here(struct scan *scan)
+static int arrive(struct scan *scan, bool at_row)
 {
-	const struct part *part = &scan->relation->parts.items[scan->at.part].part;
-
-	if (scan->module_hash.known &&
-	    cell_hash(0, part_cell(part, ROLE_MODULE)) != scan->module_hash.value)
-		return false;
-	return scan->at.row < relation_rows(scan->relation, scan->at.part)->count;
+	scan->done = !at_row;
+	if (at_row)
+		row_move(&scan->row, scan->relation, &scan->walk);
+	return SQLITE_OK;
 }
 
-static void settle(struct scan *scan)
+static bool next_match(struct scan *scan)
 {
-	if (scan->indexed) {
-		scan->done = scan->matches.next == scan->matches.end;
-		if (!scan->done)
-			scan->at = scan->matches.next++->position;
-	} else {
-		while (scan->at.part < scan->end && !has_row_here(scan))
-			scan->at = (struct position){ scan->at.part + 1 };
-		scan->done = scan->at.part >= scan->end;
+	if (scan->matches.next == scan->matches.end)
+		return false;
+	walk_jump(&scan->walk, scan->relation, scan->matches.next++->position);
+	return true;
+}
+
+/* Returns whether the walk now yields no other value in that column. */
+static bool narrow(struct scan *scan, int column, struct cell wanted)
+{
+	struct relation *relation = scan->relation;
+	struct walk *walk = &scan->walk;
+	enum role role = relation->roles[column];
+
+	if (role == ROLE_SNAPSHOT || role == ROLE_DEVICE || role == ROLE_THREAD) {
+		walk->parts = range_overlap(
+			walk->parts, relation_parts_of(relation, role, cell_as_integer(wanted)));
+		return true;
 	}
-	if (!scan->done)
-		row_move(&scan->row, scan->relation, scan->at);
+	if (role == ROLE_LANE)
+		walk->lane = cell_as_integer(wanted);
+	if (!wanted.type ||
+	    (role == ROLE_LANE && (!walk->lane.known || walk->lane.value >= MOST_LANES))) {
+		walk->parts.end = walk->parts.start;
+	} else if (role == ROLE_MODULE) {
+		walk->module_hash = known(cell_hash(0, wanted));
+	} else if (relation->table->name_of && wanted.type == SQLITE_TEXT &&
+		   text_equal(relation->table->schema->columns[column].name, "name")) {
+		scan->name.size = 0;
+		buffer_add(&scan->name, wanted.bytes.data, wanted.bytes.size);
+		walk->name = buffer_text(&scan->name);
+	}
+	return role == ROLE_LANE;
 }
 
 static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *unused, int argc,
@@ -148,42 +175,30 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *unused,
 {
 	struct scan *scan = (struct scan *)cursor;
 	struct relation *relation = scan->relation;
-	struct range parts = relation_all_parts(relation);
 	uint64_t columns = 0, hash = 0;
 
 	(void)unused, (void)argc;
-	scan->module_hash.known = false;
+	scan->walk = (struct walk){ relation_all_parts(relation) };
 	for (unsigned left = (unsigned)plan; left; left &= left - 1) {
 		int column = __builtin_ctz(left);
-		enum role role = relation->roles[column];
 		struct cell wanted = cell_from_sql(*argv++);
 
-		if (!wanted.type) {
-			parts.end = parts.start;
-		} else if (role == ROLE_SNAPSHOT || role == ROLE_DEVICE || role == ROLE_THREAD) {
-			parts = range_overlap(
-				parts, relation_parts_of(relation, role, cell_as_integer(wanted)));
-		} else {
+		if (!narrow(scan, column, wanted)) {
 			columns |= UINT64_C(1) << column;
 			hash = cell_hash(hash, wanted);
 		}
-		if (role == ROLE_MODULE)
-			scan->module_hash = known(cell_hash(0, wanted));
 	}
-	scan->indexed = columns && relation_probe(relation, parts, columns, hash, &scan->matches);
-	scan->at = (struct position){ (uint32_t)parts.start };
-	scan->end = parts.end;
-	settle(scan);
-	return SQLITE_OK;
+	scan->indexed =
+		columns && relation_probe(relation, &scan->walk, columns, hash, &scan->matches);
+	return arrive(scan, scan->indexed ? next_match(scan) : walk_start(&scan->walk, relation));
 }
 
 static int advance_scan(sqlite3_vtab_cursor *cursor)
 {
 	struct scan *scan = (struct scan *)cursor;
 
-	scan->at.row++;
-	settle(scan);
-	return SQLITE_OK;
+	return arrive(scan,
+		      scan->indexed ? next_match(scan) : walk_next(&scan->walk, scan->relation));
 }
 
 static int scan_is_done(sqlite3_vtab_cursor *cursor)
@@ -201,9 +216,9 @@ static int read_column(sqlite3_vtab_cursor *cursor, sqlite3_context *sql, int co
 
 static int read_row_id(sqlite3_vtab_cursor *cursor, sqlite3_int64 *ret)
 {
-	const struct scan *scan = (struct scan *)cursor;
+	struct position at = ((struct scan *)cursor)->walk.at;
 
-	*ret = (sqlite3_int64)scan->at.part << 32 | scan->at.row;
+	*ret = ((sqlite3_int64)at.part << SLOT_BITS | at.slot) << ROW_BITS | at.row;
 	return SQLITE_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "analyze/world.h"
 
+#include "lib/base/text.h"
 #include "lib/debuginfo/unwind.h"
 
 static struct program *program_of(const struct input *input, const struct space *space)
@@ -20,10 +21,14 @@ void world_add(struct world *world, struct snapshot *snapshot)
 		.first_device = previous ? (*previous)->first_device +
 						   (int64_t)(*previous)->snapshot->devices.count
 					 : 1,
+		.first_kernel = world->kernel_count + 1,
 		.first_thread = world->actors.count,
 	};
 	array_add(&world->inputs, input);
+	array_each(module, &snapshot_host_space(snapshot)->modules)
+		input->runs_opencl |= text_starts_with(basename(module->path), "libintelocl");
 	array_each(device, &snapshot->devices) {
+		world->kernel_count += (int64_t)(*device)->kernels.count;
 		array_each(space, &(*device)->spaces)
 			array_add(&input->programs,
 				  program_create(&world->catalog, snapshot, *device, *space));
@@ -56,49 +61,21 @@ int64_t input_device_id(const struct input *input, const struct device *device)
 	return input->first_device + index;
 }
 
+int64_t input_kernel_id(const struct input *input, const struct device *device,
+			const struct kernel *kernel)
+{
+	size_t before = kernel->number;
+
+	for (struct device *const *other = input->snapshot->devices.items; *other != device;
+	     other++)
+		before += (*other)->kernels.count;
+	return input->first_kernel + (int64_t)before;
+}
+
 struct actor *actor_trace(struct actor *actor)
 {
 	if (!actor->traced)
 		trace_unwind(&actor->trace, actor->program, actor->thread);
 	actor->traced = true;
 	return actor;
-}
-
-struct actor *actor_unwind(struct actor *actor)
-{
-	if (actor->unwound)
-		return actor;
-	actor->unwound = true;
-	actor_trace(actor);
-	array_each(frame, &actor->trace.frames) {
-		struct loaded_module *module =
-			program_module_at(actor->program, frame_lookup_pc(frame));
-		struct places *places =
-			frame->signal_stub
-				? &unknown_places
-				: program_places_at(actor->program, frame_lookup_pc(frame));
-
-		for (size_t i = 0; i < places->count; i++)
-			array_add(&actor->calls, frame, module, places, &places->items[i]);
-	}
-	return actor;
-}
-
-struct context actor_context(struct actor *actor, const struct call *call, struct arena *arena)
-{
-	struct context context = { actor->program, .thread = actor->thread, .trace = &actor->trace,
-				   .arena = arena };
-
-	if (call) {
-		context.frame = call->frame;
-		context.module = call->module;
-		context.places = call->places;
-		context.unit = call->places->unit;
-	}
-	return context;
-}
-
-const char *call_function(const struct call *call)
-{
-	return call->frame->signal_stub ? "<signal handler called>" : call->place->function;
 }

@@ -6,12 +6,14 @@
 struct ompd_library;
 struct openmp;
 struct outline;
+struct strand;
 struct wait;
 
 struct input {
 	int64_t id;
 	struct snapshot *snapshot;
-	int64_t first_device;
+	int64_t first_device, first_kernel;
+	bool runs_opencl;		   /* on the host */
 	size_t first_thread, thread_count; /* in the world's list */
 	ARRAY(struct program *) programs;  /* the host's comes first */
 	/* Worked out on first use. */
@@ -21,32 +23,26 @@ struct input {
 	struct wait *waits;	  /* one for each thread */
 };
 
-/* A frame as the source sees it: a machine frame holds one, and one more for each inlined call. */
-struct call {
-	const struct frame *frame;
-	struct loaded_module *module;
-	struct places *places; /* of the whole machine frame */
-	struct place *place;
-};
-
 struct actor {
 	int64_t id;
 	struct input *input;
 	struct program *program;
 	const struct thread *thread;
-	bool traced, unwound;
+	bool traced;
 	struct trace trace;
-	ARRAY(struct call) calls; /* innermost first */
+	struct strand *strands;	 /* those that were first seen in one of its lanes */
+	register_list registers; /* of a CPU thread */
 };
-
-struct stack_groups;
 
 struct world {
 	struct catalog catalog;
 	ARRAY(struct input *) inputs;
 	ARRAY(struct actor) actors; /* its threads */
 	struct ompd_library *ompd;  /* that the user gave; or NULL */
-	struct stack_groups *stacks;
+	ARRAY(struct stack *) stacks;
+	struct map strands; /* of lanes that have a stack of their own */
+	struct map register_shapes;
+	int64_t kernel_count;
 	bool problems_shown;
 	struct map directives; /* see outlines.h */
 	struct map pointers;   /* values that came from pointers, which print as addresses */
@@ -62,11 +58,8 @@ struct actor *world_actor(struct world *world, int64_t id);
 struct actor *input_actor(struct world *world, const struct input *input,
 			  const struct thread *thread);
 int64_t input_device_id(const struct input *input, const struct device *device);
+int64_t input_kernel_id(const struct input *input, const struct device *device,
+			const struct kernel *kernel);
 
 /* Fills `trace` on first use, which reads no DWARF. */
 struct actor *actor_trace(struct actor *actor);
-/* Fills `calls` too. */
-struct actor *actor_unwind(struct actor *actor);
-/* For evaluating in one of its calls, or with NULL, outside any frame. */
-struct context actor_context(struct actor *actor, const struct call *call, struct arena *arena);
-const char *call_function(const struct call *call);

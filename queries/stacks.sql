@@ -1,4 +1,4 @@
 -- Every distinct call stack, commonest first.
-select stack, threads, ranks, text
+select stack, threads, ranks, text, lanes
 from stacks
 order by threads desc, stack;

@@ -1,4 +1,4 @@
--- What looks wrong, the process, its waits, commonest stacks and problems. This is the default.
+-- What looks wrong, the process, its kernels, waits, commonest stacks and problems. This is the default.
 create table found as select * from findings;
 
 select kind as finding, thread, message
@@ -6,12 +6,18 @@ from found
 limit 20;
 
 select snapshot, pid, rank, command,
-       (select count(*) from threads t where t.snapshot = s.snapshot) as threads,
+       (select count(*) from threads t
+        where t.snapshot = s.snapshot and device_kind = 'cpu') as threads,
        taken_at,
        coalesce((select fault || ' in thread ' || thread from threads t
                  where t.snapshot = s.snapshot and fault is not null),
                 reason) as reason
 from snapshots s
+limit 20;
+
+select kernel, device_name, name, threads, lanes, active_lanes
+from kernels join devices using (snapshot, device)
+order by lanes desc, kernel
 limit 20;
 
 select count(*) as waiting, min(thread) as first_thread, kind,
@@ -26,7 +32,7 @@ limit 20;
 -- A stack that took a fault comes first, however rare it is.
 with members as (
     select stack, min(thread) as first_thread, max(fault) as fault
-    from threads join stack_members using (thread)
+    from stack_members join lanes using (thread, lane)
     group by stack)
 select threads, first_thread,
        coalesce(fault || ':' || char(10), '')
@@ -44,6 +50,7 @@ limit 20;
 select total - 20 as not_shown, kind, see
 from (select count(*) as total, 'snapshots' as kind, 'select * from snapshots' as see from snapshots
       union all select count(*), 'findings', '-q findings' from found
+      union all select count(*), 'kernels', '-q kernels' from kernels
       union all select count(*), 'stacks', '-q stacks' from stacks
       union all select count(distinct message), 'problems', '-q problems' from problems)
 where total > 20;

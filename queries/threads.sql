@@ -1,9 +1,10 @@
 -- What each thread is doing, and the innermost line of the program's own code.
 with own as (
-    select thread, coalesce(min(depth) filter (where module = executable), 0) as depth
-    from snapshots join frames using (snapshot)
+    select thread, lane, coalesce(min(depth) filter (where module = executable), 0) as depth
+    from snapshots join threads using (snapshot) cross join frames using (thread)
+    where lane = first_lane
     group by thread)
 select thread, tid, thread_name, thread_state, syscall, function, file, line
 from threads
      left join own using (thread)
-     left join frames using (thread, depth);
+     left join frames using (thread, lane, depth);

@@ -7,16 +7,41 @@ static const char *const origin_names[] = {
 	[FROM_SIGNAL_CONTEXT] = "signal-context",
 	[FROM_FRAME_POINTER] = "frame-pointer",
 	[FROM_CALL] = "call",
+	[FROM_DRIVER] = "driver",
 };
 
 static const char *const layer_names[] = {
 	[LAYER_PROGRAM] = "program", [LAYER_SYSTEM] = "system", [LAYER_OPENMP] = "openmp"
 };
 
-static struct rows list_frames(const struct part *part)
+static struct rows list_frames(const struct part *part, const struct lane *lane)
 {
-	actor_unwind(part->actor);
-	return ROWS_OF(&part->actor->calls);
+	const struct strand *strand = lane_strand(part->world, part->actor, lane);
+
+	return ROWS_OF(&strand->calls);
+}
+
+static struct cell stack_pointer(struct row *row, const struct call *call)
+{
+	const struct arch *arch = row->part->program->arch;
+	struct bytes bytes;
+
+	if (!arch->dialect)
+		return cell_maybe(frame_register(call->frame, (uint64_t)arch->sp));
+
+	struct context context =
+		lane_context(row->part->actor, row->lane, call, &row->trace, &row->scratch);
+
+	return frame_gpu_register(&context, (uint64_t)arch->sp, &bytes)
+		       ? NULL_CELL
+		       : cell_bits(bytes_to_number(bytes.data, bytes.size, false));
+}
+
+static const char *why_broken(const struct row *row)
+{
+	const struct strand *strand = lane_strand(row->part->world, row->part->actor, row->lane);
+
+	return row->index + 1 == strand->calls.count ? strand->trace->broken : NULL;
 }
 
 static struct cell frame_cell(struct row *row, int column)
@@ -25,12 +50,11 @@ static struct cell frame_cell(struct row *row, int column)
 	const struct call *call = row->item;
 
 	switch (column) {
-	case frames_lane:
-		return cell_integer(0);
+
 	case frames_depth:
 		return cell_bits(row->index);
 	case frames_pc:
-		return cell_bits(call->frame->pc);
+		return call->displaced ? NULL_CELL : cell_bits(call->frame->pc);
 	case frames_function:
 		return cell_text(call_function(call));
 	case frames_module:
@@ -42,14 +66,14 @@ static struct cell frame_cell(struct row *row, int column)
 	case frames_inlined:
 		return cell_integer(call->place->inlined);
 	case frames_sp:
-		return cell_maybe(frame_register(call->frame, (uint64_t)actor->program->arch->sp));
+		return stack_pointer(row, call);
 	case frames_layer:
 		return cell_text(layer_names[call_layer(actor, call)]);
 	case frames_found_by:
 		return cell_text(origin_names[call->frame->origin]);
 	default:
-		return cell_text(row->index + 1 == actor->calls.count ? actor->trace.broken : NULL);
+		return cell_text(why_broken(row));
 	}
 }
 
-const struct table frames_table = { &frames_schema, PER_THREAD, 25, list_frames, frame_cell };
+const struct table frames_table = { &frames_schema, PER_THREAD, 25, NULL, frame_cell, list_frames };

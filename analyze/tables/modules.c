@@ -58,7 +58,11 @@ static const char *module_status(const struct loaded_module *module, struct imag
 {
 	if (!image)
 		return module->rejected ? "mismatch" : "missing";
-	return !module->verified ? "unverified" : image_dwarf_file(image) ? "ok" : "no-debug-info";
+	if (!module->verified || image_dwarf_file(image))
+		return module->verified ? "ok" : "unverified";
+	return image->main->machine == EM_CUDA && elf_file_find_section(image->main, ".debug_line")
+		       ? "lines-only"
+		       : "no-debug-info";
 }
 
 static struct cell module_file_cell(const struct part *part, int column)
@@ -94,7 +98,7 @@ static struct cell module_cell(struct row *row, int column)
 			       : NULL_CELL;
 	case modules_embedded:
 		kept = space_kept_file(row->part->program->space, module);
-		return cell_integer(kept && kept->size);
+		return cell_integer((kept && kept->size) || program_dialect(row->part->program));
 	default:
 		return module_file_cell(row->part, column);
 	}

@@ -86,11 +86,28 @@ static void add_debug_trouble(struct survey *survey, const struct loaded_module 
 			  "give the directory that holds it with --debug-dir");
 }
 
+/* Only for code that a lane was found in: a job loads hundreds of other people's kernels. */
+static void add_kernel_trouble(struct survey *survey, const struct loaded_module *loaded)
+{
+	const struct image *image = loaded->image;
+
+	if (image->places.count && !elf_file_find_section(image->main, ".debug_line"))
+		array_add(&survey->troubles, "debug-info",
+			  arena_format(&survey->world->arena,
+				       "%s: no debug info, so no lines or variables",
+				       loaded->module.path),
+			  image->main->machine == EM_CUDA
+				  ? "build with nvcc -lineinfo for lines, or -G for variables too"
+				  : "build with -g");
+}
+
 static void add_modules(struct survey *survey, struct program *program)
 {
 	const struct loaded_module *main = program_main_module(program);
 
 	array_each(module, &program->modules) {
+		if (program_dialect(program))
+			add_kernel_trouble(survey, *module);
 		if ((*module)->sought)
 			add_file_trouble(survey, *module, *module == main);
 		if ((*module)->image)
@@ -98,25 +115,48 @@ static void add_modules(struct survey *survey, struct program *program)
 	}
 }
 
-static void add_stack_trouble(struct survey *survey, struct actor *actor)
+static const char *frame_name(struct program *program, const struct frame *frame)
 {
-	struct arena *arena = &survey->world->arena;
-	const struct call *last =
-		actor->trace.broken ? array_last(&actor_unwind(actor)->calls) : NULL;
+	const struct loaded_module *module = program_module_at(program, frame_lookup_pc(frame));
+	const struct places *places = program_places_at(program, frame_lookup_pc(frame));
+
+	return places->items[places->count - 1].function
+		       ?: module ? module->module.path
+				 : "unknown code";
+}
+
+static void add_stack_trouble(struct survey *survey, struct actor *actor, const struct trace *trace)
+{
+	const struct frame *last = trace->broken ? array_last(&trace->frames) : NULL;
 	bool guessed = false;
 
-	array_each(frame, &actor->trace.frames)
+	array_each(frame, &trace->frames)
 		guessed |= frame->origin == FROM_FRAME_POINTER;
-	if (actor->trace.broken)
+	if (trace->broken)
 		array_add(&survey->troubles, "stack",
-			  arena_format(arena, "a stack ends early, in %s: %s",
-				       !last ? "its first frame" : call_function(last) ?: last->module ? last->module->module.path : "unknown code",
-				       actor->trace.broken),
+			  arena_format(&survey->world->arena, "a stack ends early, in %s: %s",
+				       last ? frame_name(actor->program, last) : "its first frame",
+				       trace->broken),
 			  "supply any file that is missing; see frames.broken", actor->id);
 	else if (guessed)
 		array_add(&survey->troubles, "stack",
 			  "a stack was followed by frame pointers, which can skip a caller",
 			  "supply any file that is missing; see frames.found_by", actor->id);
+}
+
+/* A stack that many lanes share is named once, with the first thread that has it. */
+static void add_stack_troubles(struct survey *survey, const struct input *input)
+{
+	struct world *world = survey->world;
+
+	for (size_t i = 0; i < input->thread_count; i++) {
+		struct actor *actor = &world->actors.items[input->first_thread + i];
+
+		add_stack_trouble(survey, actor, &actor->trace);
+		for (const struct strand *strand = actor->strands; strand; strand = strand->next)
+			if (strand->trace != &actor->trace)
+				add_stack_trouble(survey, actor, strand->trace);
+	}
 }
 
 static void add_runtime_trouble(struct survey *survey, const struct omp_runtime *runtime)
@@ -172,8 +212,7 @@ static void add_known(struct survey *survey, const struct input *input)
 		add_openmp(survey, input->openmp);
 	array_each(program, &input->programs)
 		add_modules(survey, *program);
-	for (size_t i = 0; i < input->thread_count; i++)
-		add_stack_trouble(survey, &survey->world->actors.items[input->first_thread + i]);
+	add_stack_troubles(survey, input);
 }
 
 static struct rows list_problems(const struct part *part)
@@ -181,8 +220,12 @@ static struct rows list_problems(const struct part *part)
 	const struct input *input = part->input;
 	struct survey survey = { part->world };
 
-	for (size_t i = 0; i < input->thread_count; i++)
-		actor_unwind(&part->world->actors.items[input->first_thread + i]);
+	for (size_t i = 0; i < input->thread_count; i++) {
+		struct actor *actor = &part->world->actors.items[input->first_thread + i];
+
+		array_each(lane, &actor->thread->lanes)
+			lane_strand(part->world, actor, lane);
+	}
 	array_each(program, &input->programs) {
 		program_find_all_modules(*program);
 		array_each(module, &(*program)->modules)

@@ -40,16 +40,21 @@ static struct cell snapshot_cell(struct row *row, int column)
 		[snapshots_complete] = cell_integer(snapshot->complete),
 	};
 
-	return column == snapshots_taken_at ? time_cell(row, snapshot_host(snapshot)->taken_at)
-					    : cells[column];
+	return column == snapshots_taken_at
+		       ? time_cell(row,
+				   snapshot->devices.items[!snapshot_has_host(snapshot)]->taken_at)
+		       : cells[column];
 }
 
 const struct table snapshots_table = { &snapshots_schema, PER_INPUT, 1, NULL, snapshot_cell };
 
 static struct rows list_devices(const struct part *part)
 {
-	return (struct rows){ part->input->snapshot->devices.items,
-			      part->input->snapshot->devices.count, sizeof(struct device *) };
+	const struct snapshot *snapshot = part->input->snapshot;
+	size_t first = !snapshot_has_host(snapshot);
+
+	return (struct rows){ snapshot->devices.items + first, snapshot->devices.count - first,
+			      sizeof(struct device *) };
 }
 
 static struct cell device_cell(struct row *row, int column)
@@ -63,6 +68,13 @@ static struct cell device_cell(struct row *row, int column)
 		return cell_text(device->kind);
 	case devices_device_name:
 		return cell_text(device->name);
+	case devices_isa:
+		return cell_text(device->isa ?: arch_name(device));
+	case devices_device_pause_ms:
+		return cell_duration(device == snapshot_host(row->part->input->snapshot)
+					     ? row->part->input->snapshot->pause
+					     : device->pause,
+				     MILLISECOND);
 	default:
 		return time_cell(row, device->taken_at);
 	}

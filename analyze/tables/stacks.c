@@ -1,4 +1,4 @@
-/* Groups the threads of all inputs by their call stacks. */
+/* Groups the lanes of all inputs by their call stacks. */
 #include "analyze/table.h"
 #include "lib/base/text.h"
 
@@ -6,7 +6,8 @@
 
 struct stack {
 	int64_t id;
-	struct actor *example;
+	const struct strand *example;
+	const struct actor *last_member;
 	int64_t threads, lanes;
 	struct rank *ranks;
 	struct stack *same_hash;
@@ -15,11 +16,6 @@ struct stack {
 struct rank {
 	uint64_t number;
 	struct rank *next;
-};
-
-struct stack_groups {
-	struct rows stacks; /* of pointers */
-	struct stack **of_actor;
 };
 
 /* What makes a frame the same in another process, where the addresses differ. */
@@ -36,7 +32,9 @@ static struct identity identify(const struct call *call)
 	if (call_function(call))
 		return (struct identity){ call_function(call), place->file, place->line };
 	return (struct identity){ NULL, module ? module->path : NULL,
-				  call->frame->pc - (module ? module->range.start : 0) };
+				  call->displaced
+					  ? 0
+					  : call->frame->pc - (module ? module->range.start : 0) };
 }
 
 static bool same_call(const struct call *a, const struct call *b)
@@ -47,9 +45,9 @@ static bool same_call(const struct call *a, const struct call *b)
 	       text_equal(left.file, right.file);
 }
 
-static bool same_stack(const struct actor *a, const struct actor *b)
+static bool same_stack(const struct strand *a, const struct strand *b)
 {
-	if (a->calls.count != b->calls.count || !text_equal(a->trace.broken, b->trace.broken))
+	if (a->calls.count != b->calls.count || !text_equal(a->trace->broken, b->trace->broken))
 		return false;
 	for (size_t i = 0; i < a->calls.count; i++)
 		if (!same_call(&a->calls.items[i], &b->calls.items[i]))
@@ -57,11 +55,11 @@ static bool same_stack(const struct actor *a, const struct actor *b)
 	return true;
 }
 
-static uint64_t hash_stack(const struct actor *actor)
+static uint64_t hash_stack(const struct strand *strand)
 {
 	uint64_t hash = 0;
 
-	array_each(call, &actor->calls)
+	array_each(call, &strand->calls)
 		hash = hash_text(hash_number(hash, identify(call).line), call_function(call));
 	return hash;
 }
@@ -70,43 +68,47 @@ static void add_member(struct world *world, struct stack *stack, const struct ac
 {
 	struct maybe rank = actor->input->snapshot->rank;
 
-	stack->threads++;
-	stack->lanes += (int64_t)actor->thread->lanes.count;
+	stack->threads += stack->last_member != actor;
+	stack->last_member = actor;
+	stack->lanes++;
 	if (rank.known && (!stack->ranks || stack->ranks->number != rank.value))
 		stack->ranks = arena_copy(&world->arena, &(struct rank){ rank.value, stack->ranks },
 					  sizeof(struct rank));
 }
 
-static const struct stack_groups *group(struct world *world)
+static struct stack *find_stack(struct world *world, struct map *by_hash,
+				const struct strand *strand)
 {
-	ARRAY(struct stack *) stacks = { 0 };
+	uint64_t hash = hash_stack(strand);
+	struct stack *first = map_get(by_hash, hash), *stack = first;
+
+	while (stack && !same_stack(stack->example, strand))
+		stack = stack->same_hash;
+	if (!stack) {
+		stack = arena_alloc(&world->arena, sizeof(*stack));
+		*stack = (struct stack){ (int64_t)world->stacks.count + 1, strand,
+					 .same_hash = first };
+		map_put(by_hash, hash, stack);
+		array_add(&world->stacks, stack);
+	}
+	return stack;
+}
+
+static void group(struct world *world)
+{
 	struct map by_hash = { 0 };
 
-	if (world->stacks)
-		return world->stacks;
-	world->stacks = arena_alloc(&world->arena, sizeof(*world->stacks));
-	world->stacks->of_actor =
-		arena_alloc(&world->arena, world->actors.count * sizeof(struct stack *));
+	if (world->stacks.count)
+		return;
 	array_each(actor, &world->actors) {
-		uint64_t hash = hash_stack(actor_unwind(actor));
-		struct stack *first = map_get(&by_hash, hash), *stack = first;
+		array_each(lane, &actor->thread->lanes) {
+			struct strand *strand = lane_strand(world, actor, lane);
 
-		while (stack && !same_stack(stack->example, actor))
-			stack = stack->same_hash;
-		if (!stack) {
-			stack = arena_alloc(&world->arena, sizeof(*stack));
-			*stack = (struct stack){ (int64_t)stacks.count + 1, actor,
-						 .same_hash = first };
-			map_put(&by_hash, hash, stack);
-			array_add(&stacks, stack);
+			strand->stack = strand->stack ?: find_stack(world, &by_hash, strand);
+			add_member(world, strand->stack, actor);
 		}
-		add_member(world, stack, actor);
-		world->stacks->of_actor[actor->id - 1] = stack;
 	}
 	map_free(&by_hash, NULL);
-	world->stacks->stacks = (struct rows){ arena_adopt(&world->arena, stacks.items),
-					       stacks.count, sizeof(struct stack *) };
-	return world->stacks;
 }
 
 static void describe_call(struct buffer *text, const struct call *call)
@@ -119,51 +121,47 @@ static void describe_call(struct buffer *text, const struct call *call)
 	else if (identity.file && identity.line)
 		buffer_format(text, "%s at %s:%" PRIu64, identity.function, identity.file,
 			      identity.line);
+	else if (call->displaced)
+		buffer_format(text, "%s (inactive)", identity.function);
 	else if (call->module && !call->frame->signal_stub)
 		buffer_format(text, "%s in %s", identity.function, call->module->module.path);
 	else
 		buffer_add_text(text, identity.function);
 }
 
-static char *describe_stack(const struct actor *actor)
+static char *describe_stack(const struct strand *strand)
 {
-	const struct call *calls = actor->calls.items;
+	const struct call *calls = strand->calls.items;
 	struct buffer text = { 0 };
 
-	for (size_t i = 0, repeats; i < actor->calls.count; i += repeats) {
-		for (repeats = 1;
-		     i + repeats < actor->calls.count && same_call(&calls[i], &calls[i + repeats]);)
+	for (size_t i = 0, repeats; i < strand->calls.count; i += repeats) {
+		for (repeats = 1; i + repeats < strand->calls.count &&
+				  same_call(&calls[i], &calls[i + repeats]);)
 			repeats++;
 		buffer_add_text(&text, i ? "\n" : "");
 		describe_call(&text, &calls[i]);
 		if (repeats > 1)
 			buffer_format(&text, " (%zu times)", repeats);
 	}
-	if (actor->trace.broken)
+	if (strand->trace->broken)
 		buffer_format(&text, "%s(ends early: %s)", text.size ? "\n" : "",
-			      actor->trace.broken);
+			      strand->trace->broken);
 	return buffer_text(&text);
 }
 
 static char *describe_ranks(const struct stack *stack)
 {
 	AUTO_ARRAY range_list runs = { 0 };
-	struct buffer text = { 0 };
 
 	for (const struct rank *rank = stack->ranks; rank; rank = rank->next)
 		array_add(&runs, rank->number, rank->number + 1);
-	range_list_merge(&runs, 1);
-	array_each(run, &runs) {
-		buffer_format(&text, "%s%" PRIu64, text.size ? "," : "", run->start);
-		if (range_size(*run) > 1)
-			buffer_format(&text, "-%" PRIu64, run->end - 1);
-	}
-	return runs.count ? buffer_text(&text) : NULL;
+	return runs.count ? range_list_text(&runs) : NULL;
 }
 
 static struct rows list_stacks(const struct part *part)
 {
-	return group(part->world)->stacks;
+	group(part->world);
+	return ROWS_OF(&part->world->stacks);
 }
 
 static struct cell stack_cell(struct row *row, int column)
@@ -186,17 +184,17 @@ static struct cell stack_cell(struct row *row, int column)
 
 const struct table stacks_table = { &stacks_schema, PER_WORLD, 50, list_stacks, stack_cell };
 
-static struct rows list_members(const struct part *part)
+static struct rows list_member(const struct part *part, const struct lane *lane)
 {
-	return lanes_table.list(part);
+	return lanes_table.list_lane(part, lane);
 }
 
 static struct cell member_cell(struct row *row, int column)
 {
-	if (column == stack_members_lane)
-		return lanes_table.cell(row, lanes_lane);
-	return cell_integer(group(row->part->world)->of_actor[row->part->actor->id - 1]->id);
+	(void)column;
+	group(row->part->world);
+	return cell_integer(lane_strand(row->part->world, row->part->actor, row->lane)->stack->id);
 }
 
-const struct table stack_members_table = { &stack_members_schema, PER_THREAD, 2, list_members,
-					   member_cell };
+const struct table stack_members_table = { &stack_members_schema, PER_THREAD, 2, NULL,
+					   member_cell,		  list_member };

@@ -1,19 +1,9 @@
-/* Threads, their lanes and their registers: all that needs no unwinding. */
-#include "analyze/table.h"
+#include "analyze/tables/lanes.h"
 #include "lib/base/clock.h"
 
 #include <inttypes.h>
 
 #define THREAD_RECORD_LIMIT (8 * KIB)
-
-static uint64_t active_mask(const struct thread *thread)
-{
-	uint64_t mask = 0;
-
-	array_each(lane, &thread->lanes)
-		mask |= (uint64_t)lane->active << lane->number;
-	return mask;
-}
 
 static struct cell syscall_arguments(struct row *row, const struct thread *thread)
 {
@@ -33,6 +23,10 @@ static struct cell syscall_arguments(struct row *row, const struct thread *threa
 static struct range own_stack(const struct actor *actor)
 {
 	const struct snapshot *snapshot = actor->input->snapshot;
+
+	if (program_dialect(actor->program))
+		return (struct range){ 0 };
+
 	bool is_main = actor->thread->inner_tid == snapshot->inner_pid.value;
 	uint64_t top = is_main ? snapshot_auxv_entry(snapshot, AT_RANDOM).value
 			       : thread_pointer(actor->program->device, actor->thread).value;
@@ -52,9 +46,9 @@ static struct cell thread_cell(struct row *row, int column)
 
 	switch (column) {
 	case threads_tid:
-		return cell_bits(thread->tid);
+		return cell_nonzero(thread->tid);
 	case threads_inner_tid:
-		return cell_bits(thread->inner_tid);
+		return cell_nonzero(thread->inner_tid);
 	case threads_thread_name:
 		return cell_text(thread->name);
 	case threads_thread_state:
@@ -75,9 +69,21 @@ static struct cell thread_cell(struct row *row, int column)
 	case threads_sp:
 		return cell_maybe(thread_sp(device, thread));
 	case threads_simd_width:
-		return cell_integer(thread->simd_width);
+		return cell_nonzero(thread->simd_width);
 	case threads_exec_mask:
-		return cell_bits(active_mask(thread));
+	case threads_live_mask:
+		return cell_bits(thread_mask(thread, column == threads_exec_mask));
+	case threads_active_lanes:
+		return cell_mask_ranges(&row->scratch, thread_mask(thread, true));
+	case threads_first_lane:
+		return thread_first_lane(thread) ? cell_integer(thread_first_lane(thread)->number)
+						 : NULL_CELL;
+	case threads_kernel:
+		return kernel_id_cell(row->part, thread);
+	case threads_unit:
+		return cell_maybe(thread->unit);
+	case threads_slot:
+		return cell_maybe(thread->slot);
 	case threads_user_seconds:
 		return cell_duration(thread->user_time, SECOND);
 	case threads_system_seconds:
@@ -92,76 +98,3 @@ static struct cell thread_cell(struct row *row, int column)
 }
 
 const struct table threads_table = { &threads_schema, PER_THREAD, 1, NULL, thread_cell };
-
-static struct rows list_lanes(const struct part *part)
-{
-	return ROWS_OF(&part->actor->thread->lanes);
-}
-
-static const struct place *lane_place(const struct part *part)
-{
-	struct maybe pc = thread_pc(part->program->device, part->actor->thread);
-
-	return (pc.known ? program_places_at(part->program, pc.value) : &unknown_places)->items;
-}
-
-static struct cell lane_cell(struct row *row, int column)
-{
-	const struct lane *lane = row->item;
-
-	switch (column) {
-	case lanes_lane:
-		return cell_integer(lane->number);
-	case lanes_active:
-		return cell_integer(lane->active);
-	case lanes_pc:
-		return thread_cell(row, threads_pc);
-	case lanes_function:
-		return cell_text(lane_place(row->part)->function);
-	case lanes_file:
-		return cell_text(lane_place(row->part)->file);
-	case lanes_line:
-		return cell_nonzero(lane_place(row->part)->line);
-	case lanes_fault:
-		return cell_text(lane->fault);
-	case lanes_group_x ... lanes_group_z:
-		return NULL_CELL;
-	default:
-		return NULL_CELL;
-	}
-}
-
-const struct table lanes_table = { &lanes_schema, PER_THREAD, 2, list_lanes, lane_cell };
-
-static struct rows list_registers(const struct part *part)
-{
-	register_list registers = { 0 };
-
-	arch_list_registers(part->program->device, part->actor->thread, &part->world->arena,
-			    &registers);
-	return ROWS_KEEPING(part, &registers);
-}
-
-static struct cell register_cell(struct row *row, int column)
-{
-	const struct named_register *named = row->item;
-	struct bytes bytes = named->bytes;
-
-	switch (column) {
-	case registers_lane:
-		return cell_integer(0);
-	case registers_name:
-		return cell_text(named->name);
-	case registers_value:
-		return bytes.size > sizeof(uint64_t)
-			       ? NULL_CELL
-			       : cell_bits(bytes_to_number(
-					 bytes.data, bytes.size,
-					 row->part->program->device->encoding.big_endian));
-	default:
-		return (struct cell){ SQLITE_BLOB, .bytes = bytes };
-	}
-}
-
-const struct table registers_table = { &registers_schema, PER_THREAD, 60, list_registers,
-				       register_cell };

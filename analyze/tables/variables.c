@@ -28,14 +28,21 @@ static struct cell contents_cell(struct row *row, enum contents column)
 {
 	struct value object = value_referent(row->value);
 	bool in_memory = object.in_memory && !object.status;
+	struct pointer at = { object.space, object.address };
+
+	if (in_memory)
+		at = context_resolve(object.context, at);
 
 	switch (column) {
 	case CONTENTS_TYPE:
 		return cell_text(type_name(row->value.type));
 	case CONTENTS_SPACE:
-		return cell_text(in_memory ? "memory" : object.from_registers ? "register" : NULL);
+		return cell_text(in_memory		 ? space_name(at.space)
+				 : object.from_registers ? "register"
+							 : NULL);
 	case CONTENTS_ADDRESS:
-		return cell_maybe((struct maybe){ object.address, in_memory });
+		return cell_maybe(
+			(struct maybe){ at.address, in_memory && at.space != SPACE_UNKNOWN });
 	case CONTENTS_VALUE:
 		return cell_rendered(row->part->world, rendering_of(row));
 	case CONTENTS_STATUS:
@@ -55,19 +62,26 @@ struct local {
 	const struct variable *variable;
 };
 
-static struct rows list_locals(const struct part *part)
+static struct rows list_locals(const struct part *part, const struct lane *lane)
 {
-	struct actor *actor = actor_unwind(part->actor);
-	ARRAY(struct local) locals = { 0 };
+	struct strand *strand = lane_strand(part->world, part->actor, lane);
 
-	array_each(call, &actor->calls) {
-		struct context context = actor_context(actor, call, &part->world->arena);
+	for (size_t depth = 0; !strand->locals_listed && depth < strand->calls.count; depth++) {
+		const struct call *call = &strand->calls.items[depth];
+		struct context context =
+			lane_context(part->actor, lane, call, NULL, &part->world->arena);
 		const struct variable_list *list = place_variables(&context, call->place);
 
 		for (size_t i = 0; i < list->count; i++)
-			array_add(&locals, call, &list->items[i]);
+			array_add(&strand->locals, call, &list->items[i]);
 	}
-	return ROWS_KEEPING(part, &locals);
+	strand->locals_listed = true;
+	return ROWS_OF(&strand->locals);
+}
+
+static const char *local_name(const void *item)
+{
+	return ((const struct local *)item)->variable->name;
 }
 
 static struct cell local_cell(struct row *row, int column)
@@ -76,10 +90,9 @@ static struct cell local_cell(struct row *row, int column)
 	const struct local *local = row->item;
 
 	switch (column) {
-	case variables_lane:
-		return cell_integer(0);
+
 	case variables_depth:
-		return cell_integer(local->call - actor->calls.items);
+		return cell_integer(local->call->depth);
 	case variables_name:
 		return cell_text(local->variable->name);
 	case variables_scope:
@@ -89,15 +102,16 @@ static struct cell local_cell(struct row *row, int column)
 	default:
 		if (!row->valued)
 			row->value = variable_value(
-				keep_context(row, actor_context(actor, local->call, &row->scratch)),
+				keep_context(row, lane_context(actor, row->lane, local->call,
+							       &row->trace, &row->scratch)),
 				local->variable);
 		row->valued = true;
 		return contents_cell(row, (enum contents)(column - variables_type));
 	}
 }
 
-const struct table variables_table = { &variables_schema, PER_THREAD, 200, list_locals,
-				       local_cell };
+const struct table variables_table = { &variables_schema, PER_THREAD,  200,	  NULL,
+				       local_cell,	  list_locals, local_name };
 
 struct global {
 	struct entity *entity;

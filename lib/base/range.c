@@ -1,5 +1,9 @@
 #include "lib/base/range.h"
 
+#include "lib/base/bytes.h"
+
+#include <inttypes.h>
+
 void range_list_add(range_list *list, struct range range)
 {
 	struct range *last = array_last(list);
@@ -22,6 +26,24 @@ void range_list_merge(range_list *list, uint64_t unit)
 							round_up(range->end, unit) });
 	array_free(list);
 	*list = merged;
+}
+
+char *range_list_text(range_list *list)
+{
+	struct buffer text = { 0 };
+
+	range_list_merge(list, 1);
+	array_each(run, list) {
+		buffer_format(&text, "%s%" PRIu64, text.size ? "," : "", run->start);
+		if (range_size(*run) > 1)
+			buffer_format(&text, "-%" PRIu64, run->end - 1);
+	}
+	return buffer_text(&text);
+}
+
+int address_compare(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 int range_compare(const void *a, const void *b)

@@ -33,11 +33,16 @@ static inline struct range range_overlap(struct range a, struct range b)
 typedef ARRAY(uint64_t) address_list;
 typedef ARRAY(struct range) range_list;
 
+int address_compare(const void *a, const void *b);
+
 /* Appends in address order, joining a range to the last one where they touch. */
 void range_list_add(range_list *list, struct range range);
 
 /* Widens the ranges to whole units, sorts them, and joins those that touch. */
 void range_list_merge(range_list *list, uint64_t unit);
+
+/* Merges them, and writes them as "0-3,7". To free. */
+char *range_list_text(range_list *list);
 
 /* By start; of two that start together, the longer comes first. */
 int range_compare(const void *a, const void *b);

@@ -5,7 +5,8 @@
 #include <errno.h>
 
 static const struct arch *const architectures[] = {
-	&arch_x86_64, &arch_i386, &arch_aarch64, &arch_arm, &arch_ppc64, &arch_s390x, &arch_riscv64,
+	&arch_x86_64, &arch_i386,    &arch_aarch64, &arch_arm,	   &arch_ppc64,
+	&arch_s390x,  &arch_riscv64, &arch_nvidia,  &arch_intelgt,
 };
 
 const struct arch *arch_of(const struct device *device)
@@ -48,45 +49,60 @@ struct bytes register_set_slice(const struct thread *thread, uint32_t set, size_
 	return cursor_take(&cursor, size);
 }
 
-static struct bytes member_bytes(const struct thread *thread, const struct register_group *group,
-				 unsigned index)
+static bool is_per_lane(const struct register_group *group)
 {
-	return register_set_slice(thread, group->set,
-				  group->offset + (size_t)index * (group->stride ?: group->size),
-				  group->size);
+	return group->set == LANE_REGISTERS || group->set == LANE_PREDICATES;
+}
+
+struct bytes register_group_bytes(const struct register_group *group, unsigned index,
+				  const struct thread *thread, const struct lane *lane)
+{
+	const struct register_set *set =
+		is_per_lane(group) ? NULL : thread_register_set(thread, group->set);
+	struct bytes all = set ? set->bytes : (struct bytes){ 0 };
+	size_t size = group->size ?: set ? set->width ?: all.size : 0;
+	size_t offset = group->offset * (group->size ? 1 : size) + index * (group->stride ?: size);
+
+	if (is_per_lane(group) && lane && lane->own)
+		all = group->set == LANE_REGISTERS ? lane->own->registers : lane->own->predicates;
+	return size && offset + size <= all.size ? (struct bytes){ all.data + offset, size }
+						 : (struct bytes){ 0 };
 }
 
 void arch_list_registers(const struct device *device, const struct thread *thread,
-			 struct arena *arena, register_list *out)
+			 const struct lane *lane, struct arena *arena, register_list *out)
 {
 	const struct arch *arch = arch_of(device);
 
 	if (!arch)
 		return;
 	for (const struct register_group *group = arch->registers; group->name; group++) {
-		for (unsigned i = 0; i < (group->count ?: 1U); i++) {
-			struct bytes bytes = member_bytes(thread, group, i);
+		for (unsigned i = 0;
+		     i < (group->count ?: 1U) && is_per_lane(group) == (lane != NULL); i++) {
+			struct bytes bytes = register_group_bytes(group, i, thread, lane);
 
-			if (bytes.size)
-				array_add(out,
-					  group->count ? arena_format(arena, "%s%u", group->name,
-								      group->first + i)
-						       : group->name,
-					  group->dwarf == NO_DWARF ? NO_DWARF
-								   : group->dwarf + (int)i,
-					  bytes);
+			if (!bytes.size)
+				break;
+			array_add(out,
+				  group->count ? arena_format(arena, "%s%u", group->name,
+							      group->first + i)
+					       : group->name,
+				  group->dwarf == NO_DWARF ? NO_DWARF : group->dwarf + (int)i,
+				  bytes, group, i);
 		}
 	}
-	if (arch->add_composite_registers)
+	if (arch->add_composite_registers && !lane)
 		arch->add_composite_registers(thread, arena, out);
 }
 
-struct bytes arch_register_bytes(const struct arch *arch, const struct thread *thread, int dwarf)
+struct bytes lane_register_bytes(const struct arch *arch, const struct thread *thread,
+				 const struct lane *lane, int dwarf)
 {
 	for (const struct register_group *group = arch->registers; group->name; group++)
 		if (group->dwarf != NO_DWARF && dwarf >= group->dwarf &&
 		    dwarf < group->dwarf + (group->count ?: 1))
-			return member_bytes(thread, group, (unsigned)(dwarf - group->dwarf));
+			return register_group_bytes(group, (unsigned)(dwarf - group->dwarf), thread,
+						    lane);
 	return (struct bytes){ 0 };
 }
 
@@ -101,7 +117,7 @@ struct maybe thread_named_register(const struct device *device, const struct thr
 {
 	for (const struct register_group *group = arch_of(device)->registers; group->name; group++)
 		if (text_equal(group->name, name))
-			return number_of(device, member_bytes(thread, group, 0));
+			return number_of(device, register_group_bytes(group, 0, thread, NULL));
 	return (struct maybe){ 0 };
 }
 
@@ -115,8 +131,18 @@ struct maybe thread_pc(const struct device *device, const struct thread *thread)
 {
 	const struct arch *arch = arch_of(device);
 
-	return thread->pc.known || !arch ? thread->pc
-					 : thread_named_register(device, thread, arch->pc_name);
+	if (thread->pc.known || !arch)
+		return thread->pc;
+	return arch->program_counter ? arch->program_counter(thread)
+				     : thread_named_register(device, thread, arch->pc_name);
+}
+
+struct maybe lane_pc(const struct device *device, const struct thread *thread,
+		     const struct lane *lane)
+{
+	if (lane->own)
+		return (struct maybe){ lane->own->pc, lane->own->pc != 0 };
+	return lane->active ? thread_pc(device, thread) : (struct maybe){ 0 };
 }
 
 struct maybe thread_sp(const struct device *device, const struct thread *thread)

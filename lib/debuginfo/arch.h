@@ -19,15 +19,21 @@ struct register_group {
 	const char *name;
 	int dwarf;
 	uint32_t set;
-	uint16_t offset, size;
+	uint16_t offset,
+		size; /* with a size of 0, the set has a width, and the offset counts those */
 	uint16_t count, first; /* count is 0 for one register without a number */
 	uint16_t stride;       /* 0 if it equals the size */
 };
+
+/* Sets that each lane has its own of. */
+enum { LANE_REGISTERS = 0x4c000001, LANE_PREDICATES };
 
 struct named_register {
 	const char *name;
 	int dwarf;
 	struct bytes bytes;
+	const struct register_group *group; /* NULL for a composite one */
+	unsigned index;			    /* in it */
 };
 
 typedef ARRAY(struct named_register) register_list;
@@ -77,16 +83,17 @@ struct arch {
 	const char *const *syscall_names;
 	size_t syscall_count;
 	bool x87_long_double;
-	const struct dialect *dialect; /* a vendor's DWARF operations and address spaces */
+	const struct dialect *dialect; /* only a GPU has one */
 	/* Adds registers that are put together from several places. */
 	void (*add_composite_registers)(const struct thread *thread, struct arena *arena,
 					register_list *out);
 	/* For when no one register holds it. */
 	struct maybe (*thread_pointer)(const struct thread *thread);
+	struct maybe (*program_counter)(const struct thread *thread);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64, arch_arm, arch_ppc64, arch_s390x,
-	arch_riscv64;
+	arch_riscv64, arch_nvidia, arch_intelgt;
 
 /* NULL if it is not one of those. */
 const struct arch *arch_of(const struct device *device);
@@ -106,15 +113,30 @@ static inline bool is_restart_result(long result)
 /* Whether a system call that a stop left with this result had been waiting. */
 bool syscall_was_waiting(const char *name, long result);
 
+/* The thread's; or with a lane, only those that the lane has to itself. */
 void arch_list_registers(const struct device *device, const struct thread *thread,
-			 struct arena *arena, register_list *out);
+			 const struct lane *lane, struct arena *arena, register_list *out);
+/* Empty if the snapshot lacks it. `lane` may be NULL. */
+struct bytes register_group_bytes(const struct register_group *group, unsigned index,
+				  const struct thread *thread, const struct lane *lane);
 /* Empty if the snapshot lacks it. Composite registers are not found. */
-struct bytes arch_register_bytes(const struct arch *arch, const struct thread *thread, int dwarf);
+struct bytes lane_register_bytes(const struct arch *arch, const struct thread *thread,
+				 const struct lane *lane, int dwarf);
+
+static inline struct bytes arch_register_bytes(const struct arch *arch, const struct thread *thread,
+					       int dwarf)
+{
+	return lane_register_bytes(arch, thread, NULL, dwarf);
+}
+
 struct maybe thread_named_register(const struct device *device, const struct thread *thread,
 				   const char *name);
 struct maybe thread_numbered_register(const struct device *device, const struct thread *thread,
 				      int dwarf);
 struct maybe thread_pc(const struct device *device, const struct thread *thread);
+/* Unknown for an inactive lane that has no pc of its own: it waits somewhere else. */
+struct maybe lane_pc(const struct device *device, const struct thread *thread,
+		     const struct lane *lane);
 struct maybe thread_sp(const struct device *device, const struct thread *thread);
 struct maybe thread_pointer(const struct device *device, const struct thread *thread);
 

@@ -1,22 +1,8 @@
 #include "lib/debuginfo/cfi.h"
 
+#include "lib/debuginfo/debug_frame.h"
+#include "lib/debuginfo/gpu_frames.h"
 #include "lib/debuginfo/location.h"
-
-struct register_rule {
-	int number;
-	struct expression expression;
-	struct maybe saved_at; /* an offset from the CFA: nearly every rule is that simple */
-};
-
-/* What libdw works out for one address, kept for the other threads that pass through it. */
-struct frame_rule {
-	bool exists, signal_stub, outermost;
-	int return_address;
-	struct expression cfa;
-	register_mask unchanged;
-	size_t count;
-	struct register_rule *registers;
-};
 
 static Dwarf_Frame *find_row(struct image *image, uint64_t address)
 {
@@ -53,22 +39,24 @@ static void translate(struct image *image, const struct arch *arch, Dwarf_Frame 
 	Dwarf_Op storage[3], *operations;
 	size_t count;
 
-	rule->return_address = dwarf_frame_info(row, NULL, NULL, &rule->signal_stub);
-	if (rule->return_address < 0 || rule->return_address >= arch->frame_registers ||
+	int return_address = dwarf_frame_info(row, NULL, NULL, &rule->signal_stub);
+
+	if (return_address < 0 || return_address >= arch->frame_registers ||
 	    dwarf_frame_cfa(row, &operations, &count))
 		return;
 	rule->exists = true;
+	rule->return_address = (uint64_t)return_address;
 	rule->cfa = expression_adopt(&image->arena, operations, count);
 	for (int number = 0; number < arch->frame_registers; number++) {
 		if (dwarf_frame_register(row, number, storage, &operations, &count))
 			continue;
 		if (count)
-			array_add(&registers, number,
+			array_add(&registers, (uint64_t)number,
 				  expression_adopt(&image->arena, operations, count),
 				  offset_from_cfa(operations, count));
-		else if (number == rule->return_address && operations)
+		else if (number == return_address && operations)
 			rule->outermost = true;
-		else if (number == rule->return_address || arch->preserved >> number & 1)
+		else if (number == return_address || arch->preserved >> number & 1)
 			rule->unchanged |= REGISTER_BIT(number);
 	}
 	rule->count = registers.count;
@@ -84,11 +72,13 @@ static const struct frame_rule *rule_at(struct image *image, const struct arch *
 	if (rule)
 		return rule;
 
-	AUTO_FREE Dwarf_Frame *row = find_row(image, address);
+	AUTO_FREE Dwarf_Frame *row = arch->dialect ? NULL : find_row(image, address);
 
 	rule = arena_alloc(&image->arena, sizeof(*rule));
 	if (row)
 		translate(image, arch, row, rule);
+	else if (arch->dialect)
+		debug_frame_rule(image, arch, address, rule);
 	map_put(&image->frame_rules, address, rule);
 	return rule;
 }
@@ -118,8 +108,12 @@ enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame 
 	struct image *image = program_image(program, module);
 	const struct frame_rule *rule =
 		image ? rule_at(image, arch, frame_lookup_pc(frame) - module->bias) : NULL;
-	struct context context = { program, module, .thread = trace->thread, .frame = frame,
-				   .arena = &program->arena };
+	struct context context = { program,
+				   module,
+				   .thread = trace->thread,
+				   .lane = trace->lane,
+				   .frame = frame,
+				   .arena = trace->arena };
 
 	if (!rule || !rule->exists)
 		return STEP_NO_RULE;
@@ -127,6 +121,8 @@ enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame 
 		!expression_evaluate(&context, &rule->cfa, (struct maybe){ 0 }, &frame->cfa.value);
 	if (rule->outermost)
 		return STEP_OUTERMOST;
+	if (arch->dialect)
+		return gpu_frame_step(&context, rule, caller);
 	if (!frame->cfa.known)
 		return STEP_UNREADABLE;
 	for (int number = 0; number < arch->frame_registers; number++)
@@ -134,13 +130,13 @@ enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame 
 	caller->known = frame->known & rule->unchanged;
 
 	for (size_t i = 0; i < rule->count; i++)
-		frame_set_register(caller, rule->registers[i].number,
+		frame_set_register(caller, (int)rule->registers[i].number,
 				   recover(&context, &rule->registers[i]));
 
 	if (!frame_register(caller, (uint64_t)arch->sp).known)
 		frame_set_register(caller, arch->sp, known(frame->cfa.value - arch->cfa_above_sp));
 
-	struct maybe pc = frame_register(caller, (uint64_t)rule->return_address);
+	struct maybe pc = frame_register(caller, rule->return_address);
 
 	frame->signal_stub = rule->signal_stub;
 	caller->pc = pc.value;

@@ -32,6 +32,7 @@ static struct elf_file *wrap(Elf *elf, const char *path, int fd)
 		elf_file_close(file);
 		return NULL;
 	}
+	file->machine = header.e_machine;
 	file->encoding = (struct encoding){ header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
 					    header.e_ident[EI_DATA] == ELFDATA2MSB };
 	return file;

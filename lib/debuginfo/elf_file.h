@@ -11,6 +11,7 @@ struct elf_file {
 	char *path;
 	int fd; /* -1 unless it is a file of its own */
 	struct encoding encoding;
+	uint16_t machine;
 	ARRAY(void *) buffers;
 	struct extent origin; /* if it lies inside another file */
 	struct bytes mapping;

@@ -157,11 +157,19 @@ struct value eval_register(struct evaluator *evaluator, const char *name)
 
 	if (text_equal(name, "pc") || text_equal(name, arch->pc_name))
 		return value_from_number(context, address, context->frame->pc);
-	arch_list_registers(context->program->device, context->thread, context->arena, &registers);
-	array_each(candidate, &registers)
+	arch_list_registers(context->program->device, context->thread, NULL, context->arena,
+			    &registers);
+	if (context->lane)
+		arch_list_registers(context->program->device, context->thread, context->lane,
+				    context->arena, &registers);
+	array_each(candidate, &registers) {
 		if (number == NO_DWARF && !strcasecmp(candidate->name, name) &&
 		    candidate->bytes.size <= arch->word_size)
 			number = candidate->dwarf;
+		/* A GPU's are narrower than its addresses. */
+		if (arch->dialect && number != NO_DWARF && number == candidate->dwarf)
+			type = eval_integer_type(evaluator, candidate->bytes.size, false);
+	}
 	if (number == NO_DWARF)
 		return eval_fail(evaluator,
 				 "$%s is not a general register; see the registers table", name);

@@ -66,6 +66,7 @@ struct value eval_address_of(struct evaluator *evaluator, struct value value)
 								   : STATUS_OPTIMIZED_OUT,
 					value.address);
 
+	pointer.type->space = value.space;
 	pointer.context = value.context;
 	return pointer;
 }

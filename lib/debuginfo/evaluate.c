@@ -1,6 +1,7 @@
 /* Runs DWARF expressions. location.c reads what they locate. */
 #include "lib/debuginfo/arithmetic.h"
 #include "lib/debuginfo/call_sites.h"
+#include "lib/debuginfo/dialect.h"
 #include "lib/debuginfo/tls.h"
 
 #define STEP_LIMIT 10000
@@ -91,14 +92,25 @@ static void load(struct machine *machine, struct piece from, uint64_t size, stru
 	push(machine, type);
 }
 
+/* A GPU's registers may be narrower than its addresses. */
+static size_t register_size(const struct machine *machine, uint64_t number)
+{
+	const struct context *context = machine->context;
+	struct bytes bytes = { 0 };
+
+	if (context->frame && program_dialect(context->program))
+		frame_gpu_register(context, number, &bytes);
+	return MIN(bytes.size, word_size(machine));
+}
+
 static void load_register(struct machine *machine, uint64_t number, uint64_t addend)
 {
 	const struct frame *frame = machine->context->frame;
 	struct maybe value = frame ? frame_register(frame, number) : (struct maybe){ 0 };
 
 	if (!value.known) {
-		load(machine, (struct piece){ PIECE_REGISTER, .number = number }, 0,
-		     (struct operand){ 0 });
+		load(machine, (struct piece){ PIECE_REGISTER, .number = number },
+		     register_size(machine, number), (struct operand){ 0 });
 		value.value = machine_pop(machine).bits;
 	}
 	machine_push(machine, value.value + addend);
@@ -108,7 +120,9 @@ static void dereference(struct machine *machine, bool with_space, uint64_t size,
 {
 	struct piece from = { PIECE_MEMORY, .number = machine_pop(machine).bits };
 
-	from.space = with_space ? machine_pop(machine).bits : 0;
+	from.space = with_space
+			     ? context_space_of_class(machine->context, machine_pop(machine).bits)
+			     : SPACE_MEMORY;
 	load(machine, from, size, base_type(machine, type));
 }
 
@@ -267,7 +281,8 @@ static void rotate(struct machine *machine, size_t places)
 	machine->stack[machine->depth - 1 - places] = top;
 }
 
-/* An address before a TLS operation is really an offset; one of dropped data is 0. */
+/* An address before a TLS operation is really an offset; one of dropped data is 0. A GPU's
+ * shared memory begins there. */
 static void push_address(struct machine *machine, uint64_t address)
 {
 	const struct expression *expression = machine->expression;
@@ -275,7 +290,7 @@ static void push_address(struct machine *machine, uint64_t address)
 	bool is_offset = machine->next < expression->count &&
 			 expression->operations[machine->next].code == DW_OP_form_tls_address;
 
-	if (!address && !is_offset)
+	if (!address && !is_offset && !program_dialect(machine->context->program))
 		machine_fail(machine, STATUS_OPTIMIZED_OUT);
 	machine_push(machine, address + (module && !is_offset ? module->bias : 0));
 }
@@ -417,7 +432,7 @@ static void execute(struct machine *machine, const struct operation *operation)
 	}
 }
 
-static struct piece finish_piece(struct machine *machine)
+struct piece machine_take_piece(struct machine *machine)
 {
 	struct piece piece = machine->located;
 
@@ -428,19 +443,26 @@ static struct piece finish_piece(struct machine *machine)
 	else if (!piece.kind)
 		piece.status = STATUS_OPTIMIZED_OUT;
 	machine->located = (struct piece){ 0 };
+	return piece;
+}
+
+static struct piece finish_piece(struct machine *machine)
+{
+	struct piece piece = machine_take_piece(machine);
+
 	machine->status = STATUS_OK;
 	machine->depth = 0;
 	return piece;
 }
 
-static void add_piece(struct machine *machine, const struct operation *operation,
-		      struct location *location)
+void machine_add_piece(struct machine *machine, uint64_t bits, uint64_t bit_offset)
 {
+	struct location *location = machine->location;
 	struct piece piece = finish_piece(machine);
 	size_t room = MIN(machine->expression->count, PIECE_LIMIT);
 
-	piece.bits = operation->code == DW_OP_piece ? operation->a * 8 : operation->a;
-	piece.bit_offset = operation->b;
+	piece.bits = bits;
+	piece.bit_offset = bit_offset;
 	if (!location->pieces)
 		location->pieces = arena_alloc(machine->context->arena, room * sizeof(piece));
 	if (piece.bits && location->count < room)
@@ -450,8 +472,6 @@ static void add_piece(struct machine *machine, const struct operation *operation
 struct location location_evaluate(const struct context *context,
 				  const struct expression *expression, struct maybe initial)
 {
-	const struct arch *arch = context->program->arch;
-	const struct dialect *dialect = arch ? arch->dialect : NULL;
 	struct location location = { { PIECE_ABSENT, STATUS_UNSUPPORTED } };
 	struct machine machine; /* clearing its stack would cost more than most expressions */
 
@@ -459,6 +479,7 @@ struct location location_evaluate(const struct context *context,
 		return location;
 	machine.context = context;
 	machine.expression = expression;
+	machine.location = &location;
 	machine.depth = machine.next = 0;
 	machine.status = STATUS_OK;
 	machine.located = (struct piece){ 0 };
@@ -471,9 +492,11 @@ struct location location_evaluate(const struct context *context,
 			return (struct location){ location.whole };
 		/* A failure costs only its own piece. */
 		if (operation->code == DW_OP_piece || operation->code == DW_OP_bit_piece)
-			add_piece(&machine, operation, &location);
-		else if (!machine.status && dialect && dialect->operands(operation->code))
-			dialect->execute(&machine, operation);
+			machine_add_piece(&machine,
+					  operation->a * (operation->code == DW_OP_piece ? 8 : 1),
+					  operation->b);
+		else if (!machine.status && operation->is_vendors)
+			program_dialect(context->program)->execute(&machine, operation);
 		else if (!machine.status)
 			execute(&machine, operation);
 	}

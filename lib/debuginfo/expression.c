@@ -1,5 +1,7 @@
 #include "lib/debuginfo/expression.h"
 
+#include "lib/debuginfo/dialect.h"
+
 #include <string.h>
 
 #define NESTING_LIMIT 4
@@ -80,9 +82,12 @@ static bool decode_operation(const struct decoder *decoder, struct cursor *curso
 			     struct operation *operation)
 {
 	uint8_t code = (uint8_t)cursor_number(cursor, 1);
-	const char *kind = decoder->dialect ? decoder->dialect->operands(code) : NULL;
+	const char *kind = decoder->dialect && decoder->dialect->operands
+				   ? decoder->dialect->operands[code]
+				   : NULL;
 	uint64_t *number = &operation->a;
 
+	operation->is_vendors = kind;
 	if (!kind) {
 		code = standard_codes[code] ?: code;
 		kind = standard_operands[code];
@@ -138,8 +143,9 @@ struct expression expression_adopt(struct arena *arena, const Dwarf_Op *operatio
 
 	for (size_t i = 0; i < count; i++)
 		expression.operations[i] =
-			(struct operation){ operations[i].atom, (uint32_t)operations[i].offset,
-					    operations[i].number, operations[i].number2 };
+			(struct operation){ operations[i].atom, false,
+					    (uint32_t)operations[i].offset, operations[i].number,
+					    operations[i].number2 };
 	return expression;
 }
 

@@ -6,6 +6,7 @@
 
 struct operation {
 	uint8_t code;
+	bool is_vendors;
 	uint32_t offset; /* in the expression's bytes, for branches */
 	uint64_t a, b;
 	struct bytes block;
@@ -17,20 +18,6 @@ struct expression {
 	size_t count;
 	Dwarf_CU *unit; /* that offsets of DIEs count from */
 	bool malformed; /* or holds an operation that we do not know */
-};
-
-struct machine;
-struct context;
-
-/* What an architecture adds to DWARF. */
-struct dialect {
-	/* The operands of one of its operations, spelt as in expression.c; NULL if it has none
-	 * such. */
-	const char *(*operands)(uint8_t code);
-	void (*execute)(struct machine *machine, const struct operation *operation);
-	/* Reads an address space other than 0. Returns how many bytes were captured. */
-	size_t (*read)(const struct context *context, uint64_t space, uint64_t address, void *data,
-		       size_t size);
 };
 
 struct decoder {

@@ -9,7 +9,11 @@ enum frame_origin {
 	FROM_SIGNAL_CONTEXT,
 	FROM_FRAME_POINTER, /* a guess: it can skip a caller */
 	FROM_CALL,	    /* the callee had not begun, as after a call through a bad pointer */
+	FROM_DRIVER,	    /* a GPU's dump lists it */
 };
+
+struct frame_rule;
+struct saved_register;
 
 struct frame {
 	uint64_t pc;
@@ -18,11 +22,18 @@ struct frame {
 	bool signal_stub; /* a handler returns here */
 	register_mask known;
 	uint64_t *registers; /* by DWARF number, arch->frame_registers of them */
+	/* In their place on a GPU; see gpu_frames.h. */
+	const struct frame_rule *callee_rule;
+	const struct saved_register *saved;
+	size_t saved_count;
+	uint64_t calling_lanes; /* that went on into the callee, where lanes share a pc; or 0 */
 };
 
 struct trace {
 	struct program *program;
 	const struct thread *thread;
+	const struct lane *lane; /* only if it has a stack of its own */
+	struct arena *arena;
 	ARRAY(struct frame) frames; /* innermost first */
 	const char *broken;	    /* why it ends early; NULL if it reaches the outermost frame */
 };

@@ -53,6 +53,10 @@ void image_destroy(struct image *image)
 	map_free(&image->address_slots, NULL);
 	map_free(&image->slot_names, NULL);
 	map_free(&image->imports, NULL);
+	array_free(&image->frame_index);
+	array_free(&image->line_index);
+	map_free(&image->ptx_functions, NULL);
+	map_free(&image->ptx_homes, NULL);
 	symbol_table_free(&image->symbols);
 	elf_file_close(image->main);
 	elf_file_close(image->debug);

@@ -31,6 +31,10 @@ struct image {
 	struct map entities, address_slots; /* by name */
 	struct map slot_names, imports;	    /* by address, and by name */
 	bool address_slots_indexed;
+	/* Of a GPU's: */
+	bool frames_indexed, lines_indexed;
+	range_index frame_index, line_index;
+	struct map ptx_functions, ptx_homes;
 	struct arena arena;
 };
 

@@ -1,5 +1,6 @@
 #include "lib/debuginfo/jit.h"
 
+#include "lib/debuginfo/placed.h"
 #include "lib/debuginfo/relocate.h"
 
 #include <inttypes.h>
@@ -38,20 +39,6 @@ void jit_read_list(struct program *program, uint64_t list, range_list *objects)
 	}
 }
 
-/* The compiler has set each section's address to where it loaded it. */
-static range_list loaded_sections(const struct elf_file *file)
-{
-	range_list ranges = { 0 };
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_ALLOC &&
-		    header.sh_addr && header.sh_size)
-			array_add(&ranges, header.sh_addr, header.sh_addr + header.sh_size);
-	array_sort(&ranges, range_compare);
-	return ranges;
-}
-
 static bool add_object(struct program *program, struct range object)
 {
 	if (!range_find(&program->space->memory, object.end - 1))
@@ -66,20 +53,7 @@ static bool add_object(struct program *program, struct range object)
 	if (!file)
 		return false;
 	elf_file_relocate(file);
-
-	AUTO_ARRAY range_list ranges = loaded_sections(file);
-	struct finder finder = { &program->catalog->paths, program->snapshot, program->space };
-	struct module module = { .path = path };
-
-	if (ranges.count)
-		module.range =
-			(struct range){ ranges.items->start, ranges.items[ranges.count - 1].end };
-
-	struct loaded_module *loaded =
-		program_add_module(program, &module, ranges.items, ranges.count);
-
-	loaded->sought = loaded->verified = true;
-	loaded->image = *array_add(&program->catalog->images, image_create(&finder, &module, file));
+	placed_add_module(program, file);
 	return true;
 }
 

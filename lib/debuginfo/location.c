@@ -1,5 +1,7 @@
 #include "lib/debuginfo/location.h"
 
+#include "lib/debuginfo/dialect.h"
+
 #include <string.h>
 
 void context_enter(struct context *context, const struct frame *frame)
@@ -20,17 +22,6 @@ const struct expression *context_expression(const struct context *context,
 	return expression_of(context->unit, context->program->arch, attribute, pc);
 }
 
-size_t context_read(const struct context *context, uint64_t space, uint64_t address, void *data,
-		    size_t size)
-{
-	const struct arch *arch = context->program->arch;
-
-	/* OpenCL's pointers name a space even on a CPU, which has only one. */
-	if (!space || !arch || !arch->dialect)
-		return program_read(context->program, address, data, size);
-	return arch->dialect->read(context, space, address, data, size);
-}
-
 static struct bytes number_bytes(const struct context *context, uint64_t number, size_t size,
 				 uint8_t *storage)
 {
@@ -46,11 +37,23 @@ static struct bytes wide_register(const struct context *context, int number)
 	AUTO_ARRAY register_list all = { 0 };
 	struct bytes widest = { 0 };
 
-	arch_list_registers(context->program->device, context->thread, context->arena, &all);
+	arch_list_registers(context->program->device, context->thread, NULL, context->arena, &all);
 	array_each(candidate, &all)
 		if (candidate->dwarf == number && candidate->bytes.size > widest.size)
 			widest = candidate->bytes;
 	return widest;
+}
+
+static enum status gpu_register_contents(const struct context *context, uint64_t number,
+					 struct bytes *ret)
+{
+	const struct dialect *dialect = program_dialect(context->program);
+	enum status status;
+
+	if (dialect->read_virtual_register &&
+	    dialect->read_virtual_register(context, number, &status, ret))
+		return status;
+	return frame_gpu_register(context, number, ret);
 }
 
 static enum status register_contents(const struct context *context, uint64_t number, size_t wanted,
@@ -59,6 +62,8 @@ static enum status register_contents(const struct context *context, uint64_t num
 	const struct frame *frame = context->frame;
 	const struct arch *arch = context->program->arch;
 
+	if (frame && arch->dialect)
+		return gpu_register_contents(context, number, ret);
 	if (!frame || number > INT16_MAX)
 		return frame ? STATUS_UNSUPPORTED : STATUS_OPTIMIZED_OUT;
 	if (frame->origin == FROM_REGISTERS) {

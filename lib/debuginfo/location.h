@@ -3,6 +3,7 @@
 
 #include "lib/debuginfo/expression.h"
 #include "lib/debuginfo/frame.h"
+#include "lib/debuginfo/spaces.h"
 
 enum status { STATUS_OK, STATUS_OPTIMIZED_OUT, STATUS_NOT_CAPTURED, STATUS_UNSUPPORTED };
 
@@ -12,20 +13,21 @@ struct context {
 	struct loaded_module *module;
 	struct unit *unit;
 	const struct thread *thread;
-	uint32_t lane;
+	const struct lane *lane;
 	const struct trace *trace; /* that `frame` is part of */
 	const struct frame *frame;
 	struct places *places; /* at the frame's pc */
 	struct maybe object;   /* for DW_OP_push_object_address */
 	unsigned depth;	       /* of expressions that wait for this one */
 	struct arena *arena;   /* for results */
+	bool displaced;	       /* the lane is inactive, somewhere else in the frame's function */
 };
 
 struct piece {
 	enum { PIECE_ABSENT, PIECE_MEMORY, PIECE_REGISTER, PIECE_NUMBER, PIECE_BYTES } kind;
 	enum status status; /* why it is absent */
 	uint64_t number;    /* its address, register or value */
-	uint64_t space;
+	enum memory_space space;
 	struct bytes bytes;
 	uint64_t bits, bit_offset; /* 0 bits: it is the whole object */
 };
@@ -52,11 +54,16 @@ struct machine {
 	size_t depth, next;
 	enum status status;   /* of the piece in hand */
 	struct piece located; /* that piece, if it is not simply the address on the stack */
+	struct location *location;
 };
 
 void machine_push(struct machine *machine, uint64_t bits);
 struct operand machine_pop(struct machine *machine);
 void machine_fail(struct machine *machine, enum status status);
+/* What the operations so far locate. */
+struct piece machine_take_piece(struct machine *machine);
+/* Makes that the next piece of the result. */
+void machine_add_piece(struct machine *machine, uint64_t bits, uint64_t bit_offset);
 
 /* `initial`, if known, is pushed first. */
 struct location location_evaluate(const struct context *context,
@@ -73,7 +80,7 @@ enum status location_read_number(const struct context *context, const struct loc
 /* The expression of a DIE's attribute at the context's pc. */
 const struct expression *context_expression(const struct context *context,
 					    Dwarf_Attribute *attribute);
-size_t context_read(const struct context *context, uint64_t space, uint64_t address, void *data,
-		    size_t size);
+/* A machine register of a GPU, as it is in the context's frame. */
+enum status frame_gpu_register(const struct context *context, uint64_t number, struct bytes *ret);
 /* Sets the frame, and the module, unit and places of its pc. */
 void context_enter(struct context *context, const struct frame *frame);

@@ -1,6 +1,7 @@
 #include "lib/debuginfo/places.h"
 
 #include "lib/base/text.h"
+#include "lib/debuginfo/line_program.h"
 
 #define PROLOGUE_ROWS 8
 
@@ -111,6 +112,8 @@ static void describe(struct image *image, uint64_t address, struct places *place
 	places->items = arena_alloc(&image->arena, places->count * sizeof(*places->items));
 	if (unit)
 		set_line(unit, address, places->items);
+	else if (image_headers(image)->machine == EM_CUDA)
+		line_program_describe(image, address, places);
 	for (size_t i = 0; i < chain.count; i++) {
 		struct place *place = &places->items[i];
 

@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/debuginfo/jit.h"
 #include "lib/debuginfo/link_map.h"
+#include "lib/debuginfo/placed.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -37,7 +38,8 @@ struct program *program_create(struct catalog *catalog, struct snapshot *snapsho
 	array_each(module, &space->modules)
 		program_add_module(program, module, &module->range, 1);
 	range_index_finish(&program->module_index);
-	if (!snapshot->executable)
+	if (!snapshot->executable && device == snapshot_host(snapshot) &&
+	    snapshot_has_host(snapshot))
 		link_map_add_modules(program);
 	return program;
 }
@@ -58,6 +60,7 @@ void program_find_all_modules(struct program *program)
 		return;
 	program->generated_sought = true;
 	jit_add_modules(program);
+	placed_add_images(program);
 	range_index_finish(&program->module_index);
 }
 

@@ -47,6 +47,12 @@ struct program {
 	struct arena arena;
 };
 
+/* NULL on a CPU. */
+static inline const struct dialect *program_dialect(const struct program *program)
+{
+	return program->arch ? program->arch->dialect : NULL;
+}
+
 void catalog_free(struct catalog *catalog);
 
 struct program *program_create(struct catalog *catalog, struct snapshot *snapshot,

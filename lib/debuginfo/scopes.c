@@ -9,6 +9,7 @@ struct collector {
 	const struct context *context;
 	uint64_t address;
 	ARRAY(struct variable) arguments, locals;
+	unsigned blocks; /* that enclose the scope in hand */
 };
 
 static const struct expression *location_of(const struct context *context, Dwarf_Die *die)
@@ -34,12 +35,17 @@ static void add_variable(struct collector *collector, Dwarf_Die *die, bool has_p
 	const struct context *context = collector->context;
 	struct variable variable = { die_text(die, DW_AT_name), *die,
 				     .is_argument = dwarf_tag(die) == DW_TAG_formal_parameter };
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
 
 	if (!is_visible(die, variable.name))
 		return;
 	variable.type = type_named_by(context->unit, die);
 	variable.location =
 		has_place || dwarf_hasattr(die, DW_AT_location) ? location_of(context, die) : NULL;
+	variable.fixed = !collector->blocks &&
+			 dwarf_attr_integrate(die, DW_AT_location, &attribute) &&
+			 !dwarf_formblock(&attribute, &block);
 	array_push(variable.is_argument ? &collector->arguments : &collector->locals, variable);
 }
 
@@ -48,15 +54,19 @@ static bool is_variable(int tag)
 	return tag == DW_TAG_variable || tag == DW_TAG_formal_parameter || tag == DW_TAG_constant;
 }
 
-static bool find_instance(Dwarf_Die *scope, const Dwarf_Die *abstract, Dwarf_Die *ret)
+static bool has_origin(Dwarf_Die *die, const Dwarf_Die *abstract)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
 
+	return dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin) &&
+	       origin.addr == abstract->addr;
+}
+
+static bool find_instance(Dwarf_Die *scope, const Dwarf_Die *abstract, Dwarf_Die *ret)
+{
 	die_each_child(child, scope) {
-		if (dwarf_formref_die(dwarf_attr(&child, DW_AT_abstract_origin, &attribute),
-				      &origin) &&
-		    origin.addr == abstract->addr) {
+		if (has_origin(&child, abstract)) {
 			*ret = child;
 			return true;
 		}
@@ -64,10 +74,14 @@ static bool find_instance(Dwarf_Die *scope, const Dwarf_Die *abstract, Dwarf_Die
 	return false;
 }
 
+static bool has_code(Dwarf_Die *die)
+{
+	return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
+
 static bool block_holds(Dwarf_Die *block, uint64_t address)
 {
-	return dwarf_haspc(block, address) > 0 ||
-	       (!dwarf_hasattr(block, DW_AT_low_pc) && !dwarf_hasattr(block, DW_AT_ranges));
+	return dwarf_haspc(block, address) > 0 || !has_code(block);
 }
 
 static bool was_added(const struct collector *collector, const Dwarf_Die *die)
@@ -82,16 +96,25 @@ static bool was_added(const struct collector *collector, const Dwarf_Die *die)
 static void add_from_origin(struct collector *collector, Dwarf_Die *scope)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Die origin, instance;
+	Dwarf_Die origin, instance, copy;
 
 	if (!dwarf_formref_die(dwarf_attr(scope, DW_AT_abstract_origin, &attribute), &origin))
 		return;
+
+	/* Intel's GPU compiler puts __local variables in a copy of the kernel that has no code. */
+	bool has_copy = find_instance(scope, &origin, &copy) && !has_code(&copy);
+
 	die_each_child(declared, &origin) {
 		int tag = dwarf_tag(&declared);
 
-		if (is_variable(tag) && !find_instance(scope, &declared, &instance))
+		if (!is_variable(tag))
+			continue;
+
+		bool is_here = find_instance(scope, &declared, &instance);
+
+		if (!is_here && !(has_copy && find_instance(&copy, &declared, &instance)))
 			add_variable(collector, &declared, false);
-		else if (tag == DW_TAG_formal_parameter)
+		else if (!is_here || tag == DW_TAG_formal_parameter)
 			add_variable(collector, &instance, true);
 	}
 }
@@ -100,10 +123,12 @@ static void add_scope(struct collector *collector, Dwarf_Die *scope, unsigned de
 {
 	if (depth > DIE_DEPTH_LIMIT)
 		return;
+	collector->blocks++;
 	die_each_child(child, scope)
 		if (dwarf_tag(&child) == DW_TAG_lexical_block &&
 		    block_holds(&child, collector->address))
 			add_scope(collector, &child, depth + 1);
+	collector->blocks--;
 	add_from_origin(collector, scope);
 	die_each_child(child, scope) {
 		int tag = dwarf_tag(&child);
@@ -160,6 +185,9 @@ const struct variable_list *place_variables(const struct context *context, struc
 struct value variable_value(const struct context *context, const struct variable *variable)
 {
 	Dwarf_Die die = variable->die;
+
+	if (context->displaced && !variable->fixed)
+		return value_lacking(context, variable->type, STATUS_OPTIMIZED_OUT);
 
 	return value_of_variable(context, &die, variable->type, variable->location);
 }

@@ -11,6 +11,7 @@ struct variable {
 	const struct expression *location; /* at the place's address; NULL if it has none */
 	bool is_argument;
 	bool shadowed; /* an inner block has one of the same name */
+	bool fixed;    /* in scope, and at one location, all through its function */
 };
 
 struct variable_list {

@@ -67,6 +67,23 @@ static bool is_wanted(const char *name, const GElf_Sym *symbol)
 	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT || type == STT_TLS;
 }
 
+/* NULL for one that names no address. A CPU's are left as they are. */
+static const char *gpu_symbol_name(const struct elf_file *file, const char *name,
+				   const GElf_Sym *symbol)
+{
+	/* _entry covers all of a kernel but its first instructions. */
+	if (file->machine == EM_INTELGT)
+		return text_equal(name, "_entry") ? NULL : name;
+	if (file->machine != EM_CUDA)
+		return name;
+
+	/* Each kernel has its own copy of a function that it calls: $kernel$function. */
+	const char *second = *name == '$' ? strchr(name + 1, '$') : NULL;
+
+	/* What the driver has not loaded, and shared variables, have only offsets. */
+	return symbol->st_value <= UINT32_MAX ? NULL : second ? second + 1 : name;
+}
+
 static bool can_bear_on(const GElf_Sym *symbol, uint64_t address)
 {
 	/* The 1 is for the Thumb bit. */
@@ -88,6 +105,9 @@ static void add_file(struct symbol_table *table, const struct elf_file *file, st
 		    !is_wanted(name, &raw) ||
 		    !gelf_getshdr(elf_getscn(file->elf, raw.st_shndx), &section) ||
 		    !(section.sh_flags & SHF_ALLOC))
+			continue;
+
+		if (!(name = gpu_symbol_name(file, name, &raw)))
 			continue;
 
 		const char *version = strchr(name, '@');

@@ -1,6 +1,7 @@
 /* Source types, with typedefs and qualifiers seen through. */
 #pragma once
 
+#include "lib/debuginfo/spaces.h"
 #include "lib/debuginfo/units.h"
 
 enum type_kind {
@@ -37,6 +38,7 @@ struct type {
 		written; /* as the source names it; its addr is NULL for a type that eval() made */
 	Dwarf_Die die;	 /* what that comes down to */
 	struct unit *unit;
+	enum memory_space space; /* of what a pointer that eval() made points to */
 	/* Worked out on first use. */
 	const char *name;
 	struct type *target;

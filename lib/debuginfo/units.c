@@ -41,6 +41,13 @@ void image_index_units(struct image *image)
 
 		*unit = (struct unit){ image, die, die, .root_sought = type == DW_UT_compile };
 		unit->dropped_until = index_ranges(&image->unit_index, &die, image->units.count);
+		/* nvcc gives ranges only to functions. */
+		if (image_headers(image)->machine == EM_CUDA) {
+			unit_function_at(unit, 0);
+			array_each(function, &unit->function_index)
+				array_add(&image->unit_index, function->range,
+					  .value = image->units.count);
+		}
 		array_add(&image->units, unit);
 	}
 	range_index_finish(&image->unit_index);

@@ -5,11 +5,14 @@
 
 #include <string.h>
 
-static struct frame blank_frame(struct program *program)
+#define NOT_IN_CODE "a return address is not in code; the stack may be overwritten"
+#define TOO_MANY_FRAMES "there are too many frames"
+
+static struct frame blank_frame(const struct trace *trace)
 {
 	return (struct frame){
-		.registers = arena_alloc(&program->arena,
-					 program->arch->frame_registers * sizeof(uint64_t)),
+		.registers = arena_alloc(trace->arena,
+					 trace->program->arch->frame_registers * sizeof(uint64_t)),
 	};
 }
 
@@ -203,17 +206,23 @@ static const char *objection_to(const struct trace *trace, const struct frame *c
 {
 	if (!frame_was_interrupted(caller) && !may_be_code(trace->program, caller->pc - 1) &&
 	    !signal_stub_at(trace->program, caller->pc))
-		return "a return address is not in code; the stack may be overwritten";
+		return NOT_IN_CODE;
 	if (repeats(trace, caller))
 		return "a frame repeats; the stack may be overwritten";
-	return trace->frames.count >= FRAME_LIMIT ? "there are too many frames" : NULL;
+	return trace->frames.count >= FRAME_LIMIT ? TOO_MANY_FRAMES : NULL;
+}
+
+static const char *why_no_step(enum step step)
+{
+	return step == STEP_NO_RULE ? "there is no unwind information"
+				    : "the caller's registers or stack were not captured";
 }
 
 static bool add_caller(struct trace *trace)
 {
 	struct program *program = trace->program;
 	const struct arch *arch = program->arch;
-	struct frame *frame = array_last(&trace->frames), caller = blank_frame(program);
+	struct frame *frame = array_last(&trace->frames), caller = blank_frame(trace);
 
 	if (arch->pc != NO_DWARF)
 		frame_set_register(frame, arch->pc, known(frame->pc));
@@ -228,10 +237,7 @@ static bool add_caller(struct trace *trace)
 	if (step == STEP_OUTERMOST ||
 	    (step == STEP_TAKEN && !caller.pc && !frame_was_interrupted(&caller)))
 		return false;
-	trace->broken = step == STEP_NO_RULE ? "there is no unwind information"
-			: step == STEP_UNREADABLE
-				? "the caller's registers or stack were not captured"
-				: objection_to(trace, &caller);
+	trace->broken = step == STEP_TAKEN ? objection_to(trace, &caller) : why_no_step(step);
 	if (!trace->broken) {
 		array_push(&trace->frames, caller);
 		return true;
@@ -241,20 +247,86 @@ static bool add_caller(struct trace *trace)
 	return false;
 }
 
-void trace_unwind(struct trace *trace, struct program *program, const struct thread *thread)
+/* The dump has the return addresses, so the rules are needed only for registers. */
+static bool add_listed_caller(struct trace *trace)
 {
-	*trace = (struct trace){ program, thread };
+	const struct lane_state *lane = trace->lane->own;
+	size_t level = trace->frames.count - 1;
+	struct frame caller = { 0 };
+
+	cfi_step(trace, array_last(&trace->frames), &caller);
+	if (level >= lane->call_depth)
+		return false;
+	caller.pc = level < lane->caller_count ? lane->callers[level] : 0;
+	caller.origin = FROM_DRIVER;
+	if (level >= GPU_FRAME_LIMIT)
+		trace->broken = TOO_MANY_FRAMES;
+	else if (!caller.pc)
+		trace->broken = "the dump lacks the lane's callers";
+	else
+		array_push(&trace->frames, caller);
+	return !trace->broken;
+}
+
+/* Optimised kernels have no rules at all. */
+static bool is_kernel(const struct trace *trace, const struct frame *frame)
+{
+	const struct kernel *kernel = trace->thread->group ? trace->thread->group->kernel : NULL;
+	struct loaded_module *module;
+	const struct symbol *symbol =
+		program_symbol_at(trace->program, frame_lookup_pc(frame), &module);
+
+	return kernel && symbol &&
+	       (text_equal(kernel->name, symbol->linkage_name) ||
+		(kernel->entry.known &&
+		 program_symbol_at(trace->program, kernel->entry.value, &module) == symbol));
+}
+
+static bool add_gpu_caller(struct trace *trace)
+{
+	struct frame *frame = array_last(&trace->frames), caller = { 0 };
+	enum step step = cfi_step(trace, frame, &caller);
+
+	if (step == STEP_OUTERMOST || is_kernel(trace, frame))
+		return false;
+	if (step != STEP_TAKEN)
+		trace->broken = why_no_step(step);
+	else if (!program_module_at(trace->program, caller.pc - 1))
+		trace->broken = NOT_IN_CODE;
+	else if (trace->frames.count >= GPU_FRAME_LIMIT)
+		trace->broken = TOO_MANY_FRAMES;
+	else
+		array_push(&trace->frames, caller);
+	return !trace->broken;
+}
+
+void trace_unwind_lane(struct trace *trace, struct program *program, const struct thread *thread,
+		       const struct lane *lane, struct arena *arena)
+{
+	struct maybe pc =
+		lane ? lane_pc(program->device, thread, lane) : thread_pc(program->device, thread);
+
+	*trace = (struct trace){ program, thread, lane, arena };
 	if (!program->arch) {
 		trace->broken = "the architecture is not supported";
-	} else if (!thread_pc(program->device, thread).known) {
+	} else if (!pc.known) {
 		trace->broken = "the thread's registers were not captured";
+	} else if (program->arch->dialect) {
+		array_add(&trace->frames, pc.value);
+		while (lane ? add_listed_caller(trace) : add_gpu_caller(trace))
+			continue;
 	} else if (thread_sp(program->device, thread)
 			   .value) { /* a kernel's own worker has no stack */
-		struct frame innermost = blank_frame(program);
+		struct frame innermost = blank_frame(trace);
 
 		frame_from_registers(&innermost, program, thread);
 		array_push(&trace->frames, innermost);
 		while (add_caller(trace))
 			continue;
 	}
+}
+
+void trace_unwind(struct trace *trace, struct program *program, const struct thread *thread)
+{
+	trace_unwind_lane(trace, program, thread, NULL, &program->arena);
 }

@@ -5,7 +5,14 @@
 /* An 8 MiB stack holds at most half as many. */
 #define FRAME_LIMIT (1 << 20)
 
+/* A lane's stack is at most 512 KiB, and nearly always 1 KiB. */
+#define GPU_FRAME_LIMIT 4096
+
+/* The stack that a thread's active lanes share. */
 void trace_unwind(struct trace *trace, struct program *program, const struct thread *thread);
+/* That of a lane with state of its own. Saved registers go into `arena`. */
+void trace_unwind_lane(struct trace *trace, struct program *program, const struct thread *thread,
+		       const struct lane *lane, struct arena *arena);
 /* Fills in the innermost frame, which comes with room for its registers. */
 void frame_from_registers(struct frame *frame, const struct program *program,
 			  const struct thread *thread);

@@ -18,7 +18,7 @@ struct value value_lacking(const struct context *context, struct type *type, enu
 	return (struct value){ type, status, context };
 }
 
-struct value value_at(const struct context *context, struct type *type, uint64_t space,
+struct value value_at(const struct context *context, struct type *type, enum memory_space space,
 		      uint64_t address)
 {
 	return (struct value){
@@ -130,6 +130,9 @@ struct value value_of_variable(const struct context *context, Dwarf_Die *die, st
 	struct location location = location_evaluate(context, expression, (struct maybe){ 0 });
 	struct piece *whole = &location.whole;
 
+	whole->space = context_space_of_die(context, die);
+	for (size_t i = 0; i < location.count; i++)
+		location.pieces[i].space = whole->space;
 	if (location.count)
 		return assemble(context, type, &location);
 	if (whole->kind == PIECE_ABSENT)
@@ -199,8 +202,9 @@ enum status value_number(const struct value *value, uint64_t *ret)
 struct value value_dereference(const struct value *pointer)
 {
 	struct type *type = pointer->type, *target = type_target(type);
-	uint64_t address,
-		space = type->die.addr ? die_number(&type->die, DW_AT_address_class).value : 0;
+	enum memory_space space =
+		type->die.addr ? context_space_of_die(pointer->context, &type->die) : type->space;
+	uint64_t address;
 	enum status status = value_number(pointer, &address);
 
 	return status ? value_lacking(pointer->context, target, status)

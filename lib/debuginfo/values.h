@@ -17,7 +17,8 @@ struct value {
 	const struct context *context;
 	bool in_memory;
 	bool from_registers;
-	uint64_t space, address;
+	enum memory_space space;
+	uint64_t address;
 	/* If it is not in memory: */
 	const uint8_t *bytes, *statuses; /* `statuses` may be NULL */
 	size_t size;
@@ -29,7 +30,7 @@ struct value {
 /* `expression` is the variable's location; NULL if it has none. */
 struct value value_of_variable(const struct context *context, Dwarf_Die *die, struct type *type,
 			       const struct expression *expression);
-struct value value_at(const struct context *context, struct type *type, uint64_t space,
+struct value value_at(const struct context *context, struct type *type, enum memory_space space,
 		      uint64_t address);
 struct value value_from_number(const struct context *context, struct type *type, uint64_t number);
 struct value value_lacking(const struct context *context, struct type *type, enum status status);

@@ -199,7 +199,6 @@ static void infer_process(struct snapshot *snapshot)
 
 		snapshot->reason = "signal";
 		first->fault = name ? arena_format(&snapshot->arena, "SIG%s", name) : "signal";
-		first->lanes.items[0].fault = first->fault;
 	}
 }
 

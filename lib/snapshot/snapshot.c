@@ -132,6 +132,23 @@ struct bytes thread_registers(const struct thread *thread, uint32_t type)
 	return set ? set->bytes : (struct bytes){ 0 };
 }
 
+uint64_t thread_mask(const struct thread *thread, bool only_active)
+{
+	uint64_t mask = 0;
+
+	array_each(lane, &thread->lanes)
+		mask |= (uint64_t)(lane->active || !only_active) << lane->number;
+	return mask;
+}
+
+const struct lane *thread_first_lane(const struct thread *thread)
+{
+	array_each(lane, &thread->lanes)
+		if (lane->active)
+			return lane;
+	return thread->lanes.count ? thread->lanes.items : NULL;
+}
+
 const struct lane *thread_lane(const struct thread *thread, uint64_t number)
 {
 	for (size_t i = MIN(number + 1, thread->lanes.count); i--;)

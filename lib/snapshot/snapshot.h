@@ -237,6 +237,10 @@ static inline struct space *snapshot_host_space(const struct snapshot *snapshot)
 const struct register_set *thread_register_set(const struct thread *thread, uint32_t type);
 /* Empty then. */
 struct bytes thread_registers(const struct thread *thread, uint32_t type);
+/* A bit for each live lane. */
+uint64_t thread_mask(const struct thread *thread, bool only_active);
+/* The one that a debugger would choose: the first that is active. NULL if none is alive. */
+const struct lane *thread_first_lane(const struct thread *thread);
 /* NULL if it is not alive. */
 const struct lane *thread_lane(const struct thread *thread, uint64_t number);
 struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type);

@@ -49,7 +49,7 @@ ended as materialized (
                as from_outside
     from threads t join snapshots using (snapshot)
     -- A debugger's core names the signal with which it stopped the program.
-    where fault not in ('SIGSTOP', 'SIGTSTP', 'SIGINT')),
+    where device_kind = 'cpu' and fault not in ('SIGSTOP', 'SIGTSTP', 'SIGINT')),
 
 overflow as (
     select *
@@ -113,7 +113,36 @@ late (region, thread) as (
     union
     select late.region, owner from late join edge using (thread)),
 
+-- One bad instruction usually faults in many threads. The other columns are the first one's.
+gpu_fault as (
+    select snapshot, min(thread) as thread, count(thread) as threads, lane, lanes, fault, kernel,
+           unit, pc, function, file, line, address,
+           group_x || ',' || group_y || ',' || group_z as work_group,
+           item_x || ',' || item_y || ',' || item_z as work_item
+    from faults
+    group by device, kernel, fault, pc),
+
 finding (severity, snapshot, kind, thread, message) as (
+    select 0, snapshot, 'gpu-fault', thread,
+           coalesce((select 'Kernel ' || name from kernels k where k.kernel = g.kernel), 'A kernel')
+           || ' took ' || fault || coalesce(' at address ' || hex64(address), '')
+           || coalesce(' in ' || coalesce(function, hex64(pc)), '')
+           -- A failed assert stops in the vendor's library, which has no lines.
+           || coalesce(' (' || file || ':' || line || ')',
+                       (select ', called by ' || function || ' (' || file || ':' || line || ')'
+                        from frames f
+                        where f.thread = g.thread and f.lane = g.lane and depth and line
+                        order by depth), '')
+           || ',' || char(10)
+           || iif(thread is null,
+                  coalesce('on unit ' || unit || '. ', '') || 'The device names no thread for it.',
+                  coalesce('in work-group (' || work_group || '), ', '')
+                  || coalesce('work-item (' || work_item || '), ', '') || 'thread ' || thread
+                  || coalesce(iif(lanes = '' || lane, ', lane ', ', lanes ') || lanes, '')
+                  || iif(threads > 1, '; and in ' || (threads - 1) || ' more.', '.'))
+    from gpu_fault g
+
+    union all
     select 1, snapshot, 'stack-overflow', thread,
            'Thread ' || thread || ' overflowed its stack of '
            || ((stack_end - stack_start + 512) / 1024) || ' KiB'

@@ -1,0 +1,296 @@
+#include "lib/debuginfo/debug_frame.h"
+
+/* A kernel has some 330 registers. */
+#define COLUMN_LIMIT 1024
+#define REMEMBERED_LIMIT 16
+#define OPERAND_BITS 0x3f
+
+enum column_kind { UNDEFINED, SAME, AT_OFFSET, IS_OFFSET, IN_REGISTER, AT_RESULT, IS_RESULT };
+
+struct column {
+	uint64_t number;
+	enum column_kind kind;
+	uint64_t operand;
+	struct bytes block;
+};
+
+struct row {
+	struct column cfa; /* a register and an offset, or a block */
+	ARRAY(struct column) columns;
+};
+
+struct interpreter {
+	Dwarf_CIE cie;
+	struct cursor cursor;
+	uint64_t location;
+	struct row row, initial;
+	ARRAY(struct row) remembered;
+};
+
+static struct row row_copy(const struct row *row)
+{
+	struct row copy = { row->cfa };
+
+	array_each(column, &row->columns)
+		array_push(&copy.columns, *column);
+	return copy;
+}
+
+static struct column *find_column(const struct row *row, uint64_t number)
+{
+	array_each(column, &row->columns)
+		if (column->number == number)
+			return column;
+	return NULL;
+}
+
+static uint64_t unsigned_operand(struct interpreter *run)
+{
+	return cursor_leb128(&run->cursor, false);
+}
+
+static uint64_t factored(struct interpreter *run, bool is_signed)
+{
+	return cursor_leb128(&run->cursor, is_signed) * (uint64_t)run->cie.data_alignment_factor;
+}
+
+static struct bytes block_operand(struct interpreter *run)
+{
+	return cursor_take(&run->cursor, unsigned_operand(run));
+}
+
+static void set_column(struct interpreter *run, struct column column)
+{
+	struct column *same = find_column(&run->row, column.number);
+
+	if (same)
+		*same = column;
+	else if (column.kind != UNDEFINED || column.number == run->cie.return_address_register)
+		array_push(&run->row.columns, column);
+	run->cursor.overrun |= run->row.columns.count > COLUMN_LIMIT;
+}
+
+static void change_column(struct interpreter *run, uint8_t code, uint64_t number)
+{
+	struct column column = { number };
+
+	switch (code) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		column = (struct column){ number, AT_OFFSET,
+					  factored(run, code == DW_CFA_offset_extended_sf) };
+		break;
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		column = (struct column){ number, IS_OFFSET,
+					  factored(run, code == DW_CFA_val_offset_sf) };
+		break;
+	case DW_CFA_restore_extended:
+		column = *(find_column(&run->initial, number) ?: &column);
+		break;
+	case DW_CFA_same_value:
+		column.kind = SAME;
+		break;
+	case DW_CFA_register:
+		column = (struct column){ number, IN_REGISTER, unsigned_operand(run) };
+		break;
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+		column = (struct column){ number, code == DW_CFA_expression ? AT_RESULT : IS_RESULT,
+					  .block = block_operand(run) };
+		break;
+	default:
+		run->cursor.overrun |= code != DW_CFA_undefined;
+	}
+	set_column(run, column);
+}
+
+static void change_cfa(struct interpreter *run, uint8_t code)
+{
+	struct column *cfa = &run->row.cfa;
+
+	if (code == DW_CFA_def_cfa_expression) {
+		*cfa = (struct column){ .kind = IS_RESULT, .block = block_operand(run) };
+		return;
+	}
+	cfa->kind = IS_OFFSET;
+	if (code != DW_CFA_def_cfa_offset && code != DW_CFA_def_cfa_offset_sf)
+		cfa->number = unsigned_operand(run);
+	if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset)
+		cfa->operand = unsigned_operand(run);
+	else if (code != DW_CFA_def_cfa_register)
+		cfa->operand = factored(run, true);
+}
+
+static void change_state(struct interpreter *run, bool remember)
+{
+	if (run->remembered.count == (remember ? REMEMBERED_LIMIT : 0)) {
+		run->cursor.overrun = true;
+	} else if (remember) {
+		array_push(&run->remembered, row_copy(&run->row));
+	} else {
+		array_free(&run->row.columns);
+		run->row = run->remembered.items[--run->remembered.count];
+	}
+}
+
+static void execute(struct interpreter *run)
+{
+	uint8_t code = (uint8_t)cursor_number(&run->cursor, 1), operand = code & OPERAND_BITS;
+
+	switch (code) {
+	case DW_CFA_nop:
+		break;
+	case DW_CFA_set_loc:
+		run->location = cursor_word(&run->cursor);
+		break;
+	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
+		run->location += run->cie.code_alignment_factor *
+				 cursor_number(&run->cursor, 1U << (code - DW_CFA_advance_loc1));
+		break;
+	case DW_CFA_advance_loc ... DW_CFA_advance_loc + OPERAND_BITS:
+		run->location += run->cie.code_alignment_factor * operand;
+		break;
+	case DW_CFA_offset ... DW_CFA_offset + OPERAND_BITS:
+		change_column(run, DW_CFA_offset_extended, operand);
+		break;
+	case DW_CFA_restore ... DW_CFA_restore + OPERAND_BITS:
+		change_column(run, DW_CFA_restore_extended, operand);
+		break;
+	case DW_CFA_remember_state:
+	case DW_CFA_restore_state:
+		change_state(run, code == DW_CFA_remember_state);
+		break;
+	case DW_CFA_def_cfa ... DW_CFA_def_cfa_expression:
+	case DW_CFA_def_cfa_sf:
+	case DW_CFA_def_cfa_offset_sf:
+		change_cfa(run, code);
+		break;
+	default:
+		change_column(run, code, unsigned_operand(run));
+	}
+}
+
+static bool run_until(struct interpreter *run, const uint8_t *start, const uint8_t *end,
+		      uint64_t address)
+{
+	run->cursor.left = (struct bytes){ start, (size_t)(end - start) };
+	while (run->cursor.left.size && !run->cursor.overrun && run->location <= address)
+		execute(run);
+	return !run->cursor.overrun;
+}
+
+static bool entry_at(const struct elf_file *file, struct bytes section, uint64_t offset,
+		     Dwarf_Off *next, Dwarf_CFI_Entry *ret)
+{
+	Elf_Data data = { (void *)section.data, ELF_T_BYTE, EV_CURRENT, section.size };
+
+	return section.size && !dwarf_next_cfi((const uint8_t *)elf_getident(file->elf, NULL),
+					       &data, false, offset, next, ret);
+}
+
+static struct cursor fde_cursor(const struct elf_file *file, const Dwarf_FDE *fde)
+{
+	return (struct cursor){ { fde->start, (size_t)(fde->end - fde->start) }, file->encoding };
+}
+
+static void index_entries(struct image *image, struct bytes section)
+{
+	Dwarf_CFI_Entry entry;
+
+	for (Dwarf_Off at = 0, next; entry_at(image->main, section, at, &next, &entry); at = next) {
+		if (dwarf_cfi_cie_p(&entry))
+			continue;
+
+		struct cursor cursor = fde_cursor(image->main, &entry.fde);
+		uint64_t start = cursor_word(&cursor), end = start + cursor_word(&cursor);
+
+		if (start && start < end && !cursor.overrun)
+			array_add(&image->frame_index, { start, end }, .value = at);
+	}
+	range_index_finish(&image->frame_index);
+}
+
+static struct expression one_operation(struct arena *arena, uint8_t code, uint64_t a, uint64_t b)
+{
+	return expression_adopt(arena, &(Dwarf_Op){ code, a, b }, 1);
+}
+
+static struct register_rule rule_for(const struct decoder *decoder, const struct column *column)
+{
+	struct register_rule rule = { column->number, .takes_cfa = column->kind != IN_REGISTER,
+				      .is_value = column->kind == IS_OFFSET ||
+						  column->kind == IS_RESULT };
+
+	if (column->kind == AT_RESULT || column->kind == IS_RESULT)
+		rule.expression = *expression_decode(decoder, column->block);
+	else
+		rule.expression =
+			one_operation(decoder->arena,
+				      column->kind == IN_REGISTER ? DW_OP_regx : DW_OP_plus_uconst,
+				      column->operand, 0);
+	return rule;
+}
+
+static void publish(const struct decoder *decoder, struct interpreter *run, struct frame_rule *rule)
+{
+	const struct column *cfa = &run->row.cfa;
+	AUTO_ARRAY ARRAY(struct register_rule) registers = { 0 };
+	AUTO_ARRAY address_list kept = { 0 };
+
+	rule->exists = true;
+	rule->return_address = run->cie.return_address_register;
+	if (cfa->kind == IS_RESULT)
+		rule->cfa = *expression_decode(decoder, cfa->block);
+	else if (cfa->kind == IS_OFFSET)
+		rule->cfa = one_operation(decoder->arena, DW_OP_bregx, cfa->number, cfa->operand);
+	array_each(column, &run->row.columns) {
+		if (column->kind == SAME)
+			array_add(&kept, column->number);
+		else if (column->kind != UNDEFINED)
+			array_push(&registers, rule_for(decoder, column));
+		else
+			rule->outermost |= column->number == rule->return_address;
+	}
+	array_sort(&kept, address_compare);
+	rule->kept_count = kept.count;
+	rule->kept = arena_copy(decoder->arena, kept.items, kept.count * sizeof(*kept.items));
+	rule->count = registers.count;
+	rule->registers = arena_copy(decoder->arena, registers.items,
+				     registers.count * sizeof(*registers.items));
+}
+
+void debug_frame_rule(struct image *image, const struct arch *arch, uint64_t address,
+		      struct frame_rule *rule)
+{
+	struct elf_file *file = image->main;
+	struct bytes section = elf_file_section(file, ".debug_frame");
+	Dwarf_CFI_Entry entry, common;
+	Dwarf_Off next;
+
+	if (!image->frames_indexed)
+		index_entries(image, section);
+	image->frames_indexed = true;
+
+	const struct range_entry *found = range_index_find(&image->frame_index, address);
+
+	if (!found || !entry_at(file, section, found->value, &next, &entry) ||
+	    !entry_at(file, section, entry.fde.CIE_pointer, &next, &common) ||
+	    !dwarf_cfi_cie_p(&common) || *common.cie.augmentation)
+		return;
+
+	struct interpreter run = { common.cie, { .encoding = file->encoding }, found->range.start };
+	bool understood = run_until(&run, run.cie.initial_instructions,
+				    run.cie.initial_instructions_end, address);
+
+	run.initial = row_copy(&run.row);
+	if (understood && run_until(&run, entry.fde.start + 2UL * file->encoding.word_size,
+				    entry.fde.end, address))
+		publish(&(struct decoder){ &image->arena, file->encoding, 4, arch->dialect }, &run,
+			rule);
+	array_each(row, &run.remembered)
+		array_free(&row->columns);
+	array_free(&run.remembered);
+	array_free(&run.initial.columns);
+	array_free(&run.row.columns);
+}
