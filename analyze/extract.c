@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -143,12 +144,20 @@ static void add_shell_word(struct buffer *out, const char *before, const char *p
 	buffer_add_text(out, "'");
 }
 
+static void print_escaped(const struct buffer *command)
+{
+	AUTO_BUFFER escaped = { 0 };
+
+	text_escape(&escaped, (struct bytes){ command->data, command->size }, "");
+	puts(buffer_text(&escaped));
+}
+
 static void print_command(const char *directory, const char *root, const char *executable)
 {
 	AUTO_FREE char *program = make_room(root, executable ?: ""),
 		       *core = make_room(directory, "core");
 	AUTO_FREE char *debug = must_format("%s/usr/lib/debug", root);
-	AUTO_BUFFER command = { 0 }, escaped = { 0 };
+	AUTO_BUFFER command = { 0 };
 
 	buffer_add_text(&command, "gdb -iex");
 	add_shell_word(&command, "set sysroot ", root);
@@ -156,8 +165,49 @@ static void print_command(const char *directory, const char *root, const char *e
 	add_shell_word(&command, "set debug-file-directory ", debug);
 	add_shell_word(&command, "", program);
 	add_shell_word(&command, "", core);
-	text_escape(&escaped, (struct bytes){ command.data, command.size }, "");
-	puts(buffer_text(&escaped));
+	print_escaped(&command);
+}
+
+static struct error *write_cuda_dumps(const char *directory, const struct snapshot *snapshot)
+{
+	size_t written = 0;
+
+	array_each(dump, &snapshot->dumps) {
+		if (!text_equal(dump->format, DUMP_CUDA))
+			continue;
+
+		AUTO_FREE char *name = written++ ? must_format("gpu-%zu.nvcudmp", written)
+						 : must_copy("gpu.nvcudmp");
+		AUTO_FREE char *path = make_room(directory, name);
+		AUTO_BUFFER command = { 0 };
+
+		TRY(write_file(directory, name, dump->source,
+			       (struct range){ dump->offset, dump->offset + dump->size }));
+		buffer_add_text(&command, "cuda-gdb -ex");
+		add_shell_word(&command, "target cudacore ", path);
+		print_escaped(&command);
+	}
+	return NULL;
+}
+
+/* For the vendor's disassembler. */
+static struct error *write_images(const char *directory, const struct input *input)
+{
+	array_each(program, &input->programs) {
+		size_t number = 0;
+
+		array_each(image, &(*program)->space->images) {
+			AUTO_FREE char *name = must_format(
+				"device-%" PRId64 "/%zu.%s",
+				input_device_id(input, (*program)->device), ++number,
+				(*program)->device->machine == EM_CUDA ? "cubin" : "elf");
+
+			TRY(write_file(
+				directory, name, image->source,
+				(struct range){ image->offset, image->offset + image->size }));
+		}
+	}
+	return NULL;
 }
 
 struct error *extract(const struct input *input, const char *directory)
@@ -172,8 +222,11 @@ struct error *extract(const struct input *input, const char *directory)
 	AUTO_FREE char *absolute = realpath(directory, NULL);
 	AUTO_FREE char *root = must_format("%s/sysroot", absolute ?: directory);
 
-	TRY(write_file(directory, "core", snapshot->file, (struct range){ 0, UINT64_MAX }));
-	TRY(write_sysroot(root, input->programs.items[0]));
-	print_command(absolute ?: directory, root, snapshot->executable);
-	return NULL;
+	if (snapshot_has_host(snapshot)) {
+		TRY(write_file(directory, "core", snapshot->file, (struct range){ 0, UINT64_MAX }));
+		TRY(write_sysroot(root, input->programs.items[0]));
+		print_command(absolute ?: directory, root, snapshot->executable);
+	}
+	TRY(write_images(directory, input));
+	return write_cuda_dumps(absolute ?: directory, snapshot);
 }

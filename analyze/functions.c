@@ -92,6 +92,9 @@ static struct context find_context(struct request *request, int thread_at, int l
 				  (int64_t)id.value);
 	else if (!id.known && world->inputs.count != 1)
 		request->error = error_new("with several snapshots, give a thread");
+	else if (!id.known && !snapshot_has_host(world->inputs.items[0]->snapshot) &&
+		 world->inputs.items[0]->programs.count > 2)
+		request->error = error_new("with several GPUs, give a thread");
 	else if (!id.known)
 		return (struct context){ world->inputs.items[0]->programs.items[!snapshot_has_host(
 						 world->inputs.items[0]->snapshot)],
@@ -197,6 +200,18 @@ static struct cell name_address(struct request *request)
 										    at.address)));
 }
 
+/* A name that the host lacks may be a GPU's global. With several GPUs, each has its own. */
+static struct evaluation eval_on_gpu(const struct input *input, struct context *context,
+				     const char *expression, struct evaluation on_host)
+{
+
+	if (input->programs.count != 2)
+		return on_host;
+	error_free(on_host.error);
+	context->program = input->programs.items[1];
+	return eval(context, NULL, expression);
+}
+
 static struct cell evaluate(struct request *request)
 {
 	const char *expression = (const char *)sqlite3_value_text(request->arguments[0]);
@@ -220,6 +235,9 @@ static struct cell evaluate(struct request *request)
 	}
 
 	struct evaluation result = eval(&context, call ? call->place : NULL, expression);
+
+	if (!actor && result.name_unknown)
+		result = eval_on_gpu(request->world->inputs.items[0], &context, expression, result);
 
 	request->error = error_wrap(result.error, "'%s'", expression);
 	/* Over many threads or frames, most will lack any one local. */

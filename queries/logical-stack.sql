@@ -1,6 +1,7 @@
 -- Stacks as the source has them, continued into each region's opener; --param thread=N for one.
 with recursive part (thread, number, on_thread, from_depth) as (
-    select thread, 0, thread, 0 from threads where :thread is null or thread = :thread
+    select thread, 0, thread, 0 from threads
+    where device_kind = 'cpu' and (:thread is null or thread = :thread)
     union all
     -- A thread is a worker of at most one region: the outermost that it is in.
     select part.thread, number + 1, leader,

@@ -31,11 +31,12 @@ limit 20;
 
 -- A stack that took a fault comes first, however rare it is.
 with members as (
-    select stack, min(thread) as first_thread, max(fault) as fault
+    select stack, max(fault) as fault,
+           coalesce(min(thread) filter (where fault is not null), min(thread)) as first_thread
     from stack_members join lanes using (thread, lane)
     group by stack)
 select threads, first_thread,
-       coalesce(fault || ':' || char(10), '')
+       coalesce(fault || iif(threads > 1, ' in the first', '') || ':' || char(10), '')
            || iif(length(text) > 4000, substr(text, 1, 4000) || '<cut>', text) as stack
 from members join stacks using (stack)
 order by fault is null, threads desc, first_thread

@@ -41,9 +41,18 @@ static void close_row(struct line_machine *machine)
 
 static void add_row(struct line_machine *machine)
 {
-	close_row(machine);
+	const struct line_row *last = machine->rows.count ? *array_last(&machine->rows) : NULL;
+
 	machine->next.file = dwarf_filesrc(machine->files, machine->file, NULL, NULL);
 	machine->next.line = (uint32_t)machine->line;
+	/*
+	 * ptxas repeats the first row of a function that shares its kernel's sequence, but does not
+	 * count the repeat. cuda-gdb and nvdisasm do, and so give wrong callers from there on.
+	 */
+	if (last && machine->row_start == machine->address && last->file == machine->next.file &&
+	    last->line == machine->next.line && last->call == machine->next.call)
+		return;
+	close_row(machine);
 	array_add(&machine->rows,
 		  arena_copy(&machine->image->arena, &machine->next, sizeof(machine->next)));
 }

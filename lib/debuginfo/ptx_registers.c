@@ -68,14 +68,19 @@ static void find_home(struct image *image, const char *name, struct home *home)
 		return;
 
 	struct cursor cursor = function->cursor;
-	uint64_t offset = home->pc - symbol->address;
+	uint64_t offset = home->pc - symbol->address, since[MOST_WORDS] = { 0 };
 
 	for (uint64_t i = 0; i < function->count; i++) {
 		struct entry entry = next_entry(&cursor);
 
-		if (entry.word < MOST_WORDS && !home->places[entry.word] && entry.first <= offset &&
-		    offset <= entry.last && text_equal(entry.name, name))
+		if (entry.word >= MOST_WORDS || offset < entry.first || entry.last < offset ||
+		    !text_equal(entry.name, name))
+			continue;
+		/* Of two copies the older is the surer: the other may still be on its way. */
+		if (!home->places[entry.word] || entry.first < since[entry.word]) {
 			home->places[entry.word] = entry.place;
+			since[entry.word] = entry.first;
+		}
 	}
 }
 
