@@ -1,3 +1,5 @@
+#include "capture/gpu/gpu.h"
+#include "capture/gpu/waiting.h"
 #include "capture/linux/reader.h"
 #include "capture/output.h"
 #include "lib/base/clock.h"
@@ -24,7 +26,7 @@ static const char help[] =
 	"      --freeze       keep the process stopped for the whole copy\n"
 	"  -h, --help         show this help\n"
 	"      --version      show the version\n"
-	"\n"
+	"\n" GPU_HELP "\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 
 struct options {
@@ -42,6 +44,7 @@ static struct options parse_options(int argc, char **argv)
 		{ "stacks-only", no_argument, NULL, STACKS_ONLY },
 		{ "bundle", no_argument, NULL, BUNDLE },
 		{ "debug-dir", required_argument, NULL, DEBUG_DIR },
+		GPU_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, SHOW_VERSION },
 		{ 0 },
@@ -77,7 +80,8 @@ static struct options parse_options(int argc, char **argv)
 		case SHOW_VERSION:
 			print_version();
 		default:
-			usage_hint();
+			if (!gpu_option_apply(&options.request.gpu, option, optarg))
+				usage_hint();
 		}
 	}
 	if (optind < argc)
@@ -96,16 +100,34 @@ static struct options parse_options(int argc, char **argv)
 	return options;
 }
 
+static void describe_gpus(struct buffer *out, const struct snapshot *snapshot)
+{
+	bool missed = false;
+
+	array_each(problem, &snapshot->problems)
+		missed |= text_equal(problem->kind, PROBLEM_GPU);
+	array_each(dump, &snapshot->dumps)
+		buffer_format(out, "; %.1f MiB of GPU state, paused %.1f ms",
+			      (double)dump->size / MIB, (double)dump->pause.value / MILLISECOND);
+	if (missed && !snapshot->dumps.count)
+		buffer_add_text(out, "; no GPU state");
+}
+
 static void report(const struct snapshot *snapshot, const char *path)
 {
 	size_t threads = snapshot_host(snapshot)->threads.count;
+	AUTO_BUFFER gpus = { 0 };
 
 	array_each(problem, &snapshot->problems)
-		text_notice("%s", problem->message);
-	text_notice("wrote %s: %zu thread%s, paused %.1f ms (%s)",
+		if (problem->advice && text_equal(problem->kind, PROBLEM_GPU))
+			text_notice("%s; %s", problem->message, problem->advice);
+		else
+			text_notice("%s", problem->message);
+	describe_gpus(&gpus, snapshot);
+	text_notice("wrote %s: %zu thread%s, paused %.1f ms (%s)%s",
 		    text_equal(path, "-") ? "standard output" : path, threads,
 		    threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,
-		    snapshot->method);
+		    snapshot->method, buffer_text(&gpus));
 }
 
 static struct error *capture_to(struct output *output, const struct options *options)
@@ -146,5 +168,9 @@ int main(int argc, char **argv)
 	}
 	error = capture_to(&output, &options);
 	output_close(&output);
-	return error_report(error);
+
+	int status = error_report(error);
+
+	interruption_take_effect();
+	return status;
 }

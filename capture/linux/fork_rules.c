@@ -1,5 +1,6 @@
 #include "capture/linux/fork_rules.h"
 
+#include "capture/gpu/vendors.h"
 #include "capture/linux/headroom.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -115,6 +116,15 @@ const char *fork_rules_for_regions(const struct regions *regions)
 		if (region->traits & REGION_DEVICE && !region_is_special(region))
 			return "it maps a device";
 	}
+	return NULL;
+}
+
+/* After a fork, a GPU could go on writing to a page that the program no longer sees. */
+const char *fork_rules_for_files(const struct snapshot *snapshot)
+{
+	array_each(file, &snapshot->open_files)
+		if (gpu_owns_path(file->path))
+			return "it has a GPU open";
 	return NULL;
 }
 

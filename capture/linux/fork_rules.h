@@ -15,6 +15,7 @@ const char *fork_rules_for_process(const struct target *target, bool any_size);
 /* `output_in_memory`: the snapshot goes to a file system that takes memory too. */
 const char *fork_rules_for_machine(const struct target *target, bool output_in_memory);
 const char *fork_rules_for_regions(const struct regions *regions);
+const char *fork_rules_for_files(const struct snapshot *snapshot);
 const char *fork_rules_for_threads(const struct tracer *tracer);
 /* For the thread that would make the fork. */
 const char *fork_rules_for_borrowing(const struct target *target, pid_t tid);

@@ -2,6 +2,7 @@
 
 #include "capture/bundle.h"
 #include "capture/essentials.h"
+#include "capture/gpu/gpu.h"
 #include "capture/linux/fork.h"
 #include "capture/linux/fork_rules.h"
 #include "capture/linux/headroom.h"
@@ -265,6 +266,7 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 
 	TRY(regions_update(target->directory, &snapshot->arena, &capture->regions));
 	*why = fork_rules_for_process(target, capture->stacks_only);
+	*why = *why ?: fork_rules_for_files(snapshot);
 	*why = *why ?: fork_rules_for_threads(&capture->tracer);
 	*why = *why ?: fork_rules_for_regions(&capture->regions);
 	*why = *why ?: loan_find_thread(&capture->loan, &capture->tracer, &capture->regions);
@@ -349,6 +351,29 @@ static void find_causes(struct capture *capture, const address_list *runtimes)
 		     capture->tracer.stopped_at + capture->tracer.pause);
 }
 
+static struct error *write_rest(struct capture *capture)
+{
+	const struct codec *codec = capture->request->codec;
+
+	return codec ? core_write_packed(&capture->writer, capture->snapshot, codec)
+		     : core_write_rest(&capture->writer, capture->snapshot);
+}
+
+/* A dump that does not fit on the disk must not cost the host's snapshot. */
+static struct error *write_rest_with_dumps(struct capture *capture)
+{
+	struct core_writer before = capture->writer;
+	struct error *error = write_rest(capture);
+
+	if (!error || !capture->snapshot->dumps.count)
+		return error;
+	gpu_give_up_dumps(capture->snapshot, error);
+	capture->writer = before;
+	if (ftruncate(before.fd, (off_t)before.end))
+		return error_system("cannot write the snapshot");
+	return write_rest(capture);
+}
+
 static struct error *finish(struct capture *capture)
 {
 	const struct capture_request *request = capture->request;
@@ -363,10 +388,10 @@ static struct error *finish(struct capture *capture)
 		find_causes(capture, &runtimes);
 	if (request->bundle)
 		bundle_debug_files(snapshot, request->bundle, capture->target.pid);
-	if (request->core < 0)
-		return NULL;
-	return request->codec ? core_write_packed(&capture->writer, snapshot, request->codec)
-			      : core_write_rest(&capture->writer, snapshot);
+	/* Last, since a vendor's debugger runs the threads and changes their memory. */
+	gpu_capture(&capture->target, &request->gpu,
+		    request->scratch_directory ?: scratch_directory(), snapshot);
+	return request->core < 0 ? NULL : write_rest_with_dumps(capture);
 }
 
 static struct error *copy_memory(struct capture *capture)

@@ -1,6 +1,7 @@
 /* The reader for a live Linux process. */
 #pragma once
 
+#include "capture/gpu/options.h"
 #include "lib/base/error.h"
 #include "lib/base/progress.h"
 #include "lib/debuginfo/finder.h"
@@ -18,6 +19,7 @@ struct capture_request {
 	const struct search_paths *bundle; /* if set, embed every file, and look here too */
 	const char *scratch_directory;	   /* for memory that must be set aside during the stop */
 	struct progress *progress;
+	struct gpu_options gpu;
 };
 
 /* The process is running again, or as stopped as it was, by the time this returns. */

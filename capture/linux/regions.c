@@ -1,5 +1,6 @@
 #include "capture/linux/regions.h"
 
+#include "capture/gpu/vendors.h"
 #include "capture/linux/procfs.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -43,6 +44,9 @@ static struct region parse_heading(char *line, struct arena *arena)
 	line += strspn(line, " ");
 	restore_newlines(line);
 	mapping_set_path(mapping, arena, line);
+	/* The kernel does not mark them all: to read managed memory would move it off the GPU. */
+	if (gpu_owns_path(mapping->path))
+		region.traits = REGION_DEVICE;
 	return region;
 }
 

@@ -1,0 +1,74 @@
+#include "capture/gpu/gpu.h"
+
+#include "capture/gpu/vendors.h"
+#include "capture/gpu/waiting.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+
+static struct error *amd_capture(struct gpu_request *request, struct snapshot *snapshot)
+{
+	(void)snapshot;
+	return gpu_advise(request, "use ROCgdb for its waves",
+			  error_new("AMD's state is not decoded"));
+}
+
+static const struct route {
+	enum gpu_vendor vendor;
+	const char *name;
+	struct error *(*capture)(struct gpu_request *request, struct snapshot *snapshot);
+} routes[] = {
+	{ GPU_AMD, "AMD", amd_capture },
+};
+
+const char *gpu_target_variable(const struct snapshot *snapshot, const char *name)
+{
+	array_each(entry, &snapshot->environment)
+		if (text_starts_with(*entry, name) && (*entry)[strlen(name)] == '=')
+			return *entry + strlen(name) + 1;
+	return NULL;
+}
+
+static void take_route(const struct route *route, struct gpu_request request,
+		       struct snapshot *snapshot)
+{
+	request.deadline = clock_now() + (request.options->timeout ?: GPU_DEFAULT_SECONDS * SECOND);
+
+	struct error *error =
+		was_interrupted() ? error_new("interrupted") : route->capture(&request, snapshot);
+
+	if (error)
+		snapshot_add_problem(snapshot, PROBLEM_GPU, request.advice,
+				     "the %s GPU was not captured: %s", route->name,
+				     error->message);
+	error_free(error);
+}
+
+void gpu_capture(const struct target *target, const struct gpu_options *options,
+		 const char *scratch_directory, struct snapshot *snapshot)
+{
+	unsigned vendors = options->disabled ? 0 : gpu_vendors_in_use(snapshot);
+
+	if (!vendors)
+		return;
+	interruptions_defer();
+	for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
+		if (vendors & route->vendor)
+			take_route(route,
+				   (struct gpu_request){ target, options, scratch_directory },
+				   snapshot);
+	interruptions_allow();
+}
+
+void gpu_give_up_dumps(struct snapshot *snapshot, struct error *error)
+{
+	array_each(dump, &snapshot->dumps)
+		array_each(source, &snapshot->sources)
+			if (*source == dump->source) {
+				(*source)->destroy(*source);
+				*source = source_from_buffer(&(struct buffer){ 0 });
+			}
+	snapshot->dumps.count = 0;
+	snapshot_add_problem(snapshot, PROBLEM_GPU, "write the snapshot where there is more room",
+			     "the GPU's state was left out: %s", error->message);
+	error_free(error);
+}

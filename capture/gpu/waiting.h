@@ -1,0 +1,17 @@
+/* Waits for a GPU. Ctrl-C cuts them short, so that the host's snapshot can still be saved. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Between these, SIGINT, SIGTERM and SIGHUP are only noted, and Ctrl-Z waits. */
+void interruptions_defer(void);
+void interruptions_allow(void);
+bool was_interrupted(void);
+/* Ends the program by the signal that was noted, if any. */
+void interruption_take_effect(void);
+
+/* False after the deadline, which is by clock_now, or an interruption. */
+bool may_wait(uint64_t deadline);
+/* Likewise. `events` are as for poll. */
+bool wait_until_ready(int fd, short events, uint64_t deadline);
