@@ -11,9 +11,10 @@ static const char *const settings[] = {
 	"set auto-load off",
 	"set libthread-db-search-path /dev/null",
 	"set debuginfod enabled off",
-	/* The target's own signals reach it, and do not strand a thread in a call. */
+	/* The target's signals reach it. "all" spares SIGINT, with which gdb interrupts it. */
 	"handle all nostop noprint pass",
-	"handle SIGINT nostop noprint pass",
+	/* A call that faults is undone. */
+	"handle SIGSEGV SIGBUS SIGILL SIGFPE stop",
 	"set unwindonsignal on",
 };
 
