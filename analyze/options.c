@@ -181,7 +181,7 @@ struct options options_parse(int argc, char **argv, struct search_paths *paths,
 			    options.inputs.items[0]);
 	if (!options.inputs.count && !options.pids.count)
 		usage_error("name a core file, or a process with --pid");
-	if (options.extract_to && (options.pids.count || options.inputs.count > 1))
-		usage_error("--extract takes one core file");
+	if (options.extract_to && options.pids.count)
+		usage_error("--extract takes a core file");
 	return options;
 }

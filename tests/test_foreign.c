@@ -205,19 +205,14 @@ TEST(damage_to_a_core_never_crashes_or_hangs_a_query)
 	for (int round = 0; round < 60; round++) {
 		output_of("cp snap.core bad");
 
-		FILE *file = fopen("bad", "r+");
-
-		assert_non_null(file);
-		for (int i = 0; file && i < 100; i++) {
+		for (int i = 0; i < 100; i++) {
 			/* Headers and notes lie at the start, and stacks near the end. */
 			long at = round % 2 ? (long)random_below(64UL << (round % 20 / 2))
 					    : size - 1 - (long)random_below(200000);
 
-			fseek(file, at + (round % 2 ? 64 : 0), SEEK_SET);
-			fputc(random_below(3) ? (int)random_below(256) : 0xff, file);
+			overwrite_byte("bad", at + (round % 2 ? 64 : 0),
+				       random_below(3) ? (int)random_below(256) : 0xff);
 		}
-		if (file)
-			fclose(file);
 		assert_in_range(run("timeout 60 panalyze bad '%s' >/dev/null", sql).status, 0, 1);
 	}
 }

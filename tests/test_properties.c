@@ -232,41 +232,27 @@ TEST(escaped_text_has_no_controls_and_json_reads_back)
 	sqlite3_close(database);
 }
 
-/* A stand-in for a GPU: one operation pushes the lane, and space 3 holds each address's low byte.
- */
-enum { PUSH_LANE = 0xe9 };
-
-static const char *vendor_operands(uint8_t code)
-{
-	return code == PUSH_LANE ? "u" : NULL;
-}
-
-static void vendor_execute(struct machine *machine, const struct operation *operation)
-{
-	machine_push(machine, machine->context->lane * operation->a);
-}
-
-static size_t vendor_read(const struct context *context, uint64_t space, uint64_t address,
-			  void *data, size_t size)
-{
-	(void)context;
-	memset(data, (int)(address & 0xff), size);
-	return space == 3 ? size : 0;
-}
-
+/* As lane 5 of an Intel GPU, whose work-group's memory holds each address's low byte. */
 static enum status evaluate_bytes(struct bytes code, uint64_t *ret)
 {
-	static const struct dialect dialect = { vendor_operands, vendor_execute, vendor_read };
-	struct arch arch = arch_x86_64;
+	struct buffer shared = { 0 };
 	struct device device = { .encoding = { 8 } };
 	struct program program = { .device = &device,
 				   .space = &(struct space){ 0 },
-				   .arch = &arch };
-	struct decoder decoder = { &program.arena, device.encoding, 4, arch.dialect = &dialect };
-	struct context context = { &program, .lane = 5, .arena = &program.arena };
+				   .arch = &arch_intelgt };
+	struct decoder decoder = { &program.arena, device.encoding, 4, arch_intelgt.dialect };
+
+	for (uint64_t i = 0; i < 16; i++)
+		buffer_add_number(&shared, i, 1);
+
+	struct source *source = source_from_buffer(&shared);
+	struct work_group group = { .shared = { &(struct extent){ { 0, 16 }, source }, 1 } };
+	struct context context = { &program, .thread = &(struct thread){ .group = &group },
+				   &(struct lane){ 5 }, .arena = &program.arena };
 	enum status status = expression_evaluate(&context, expression_decode(&decoder, code),
 						 (struct maybe){ 0 }, ret);
 
+	source->destroy(source);
 	arena_free(&program.arena);
 	program_forget_memory(&program);
 	return status;
@@ -274,15 +260,16 @@ static enum status evaluate_bytes(struct bytes code, uint64_t *ret)
 
 TEST(vendor_operations_and_address_spaces_are_evaluated)
 {
-	uint8_t code[] = { DW_OP_lit3, PUSH_LANE, 4, DW_OP_xderef_size, 2, DW_OP_stack_value };
+	enum { PUSH_SIMD_LANE = 0xed, NO_OPERATION = 0xe9 };
+	uint8_t code[] = { DW_OP_lit1, PUSH_SIMD_LANE, DW_OP_xderef_size, 2, DW_OP_stack_value };
 	uint64_t value = 0;
 
 	assert_int_equal(evaluate_bytes((struct bytes){ code, sizeof(code) }, &value), STATUS_OK);
-	assert_int_equal(value, 0x1414);
-	code[0] = DW_OP_lit4;
+	assert_int_equal(value, 0x0605);
+	code[0] = DW_OP_lit0;
 	assert_int_equal(evaluate_bytes((struct bytes){ code, sizeof(code) }, &value),
 			 STATUS_NOT_CAPTURED);
-	code[1] = PUSH_LANE + 1;
+	code[1] = NO_OPERATION;
 	assert_int_equal(evaluate_bytes((struct bytes){ code, sizeof(code) }, &value),
 			 STATUS_UNSUPPORTED);
 }

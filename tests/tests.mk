@@ -60,7 +60,7 @@ $(CONDA)/gdb/bin/gdb:
 	$(call from_conda_forge,gdb,gdb=18)
 
 $(CONDA)/opencl:
-	$(call from_conda_forge,opencl,intel-opencl-rt)
+	$(call from_conda_forge,opencl,intel-opencl-rt=2025.3.2 dpcpp_linux-64=2025.3.2)
 
 $(CONDA)/libgomp-%:
 	$(call from_conda_forge,$(@F),--no-deps libgomp=$*)
@@ -69,7 +69,7 @@ $(CONDA)/llvm-openmp-%:
 	$(call from_conda_forge,$(@F),--no-deps llvm-openmp=$*)
 
 COMPAT_TESTS := $(addprefix $(BUILD)/tests/,test_debuggers compat_opencl test_openmp test_diagnosis \
-	compat_ompd)
+	compat_ompd compat_cuda_dumps)
 
 test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL) $(OPENMP_RUNTIMES)
 	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) OPENMP_RUNTIMES='$(OPENMP_RUNTIMES)' \

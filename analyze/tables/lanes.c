@@ -31,10 +31,10 @@ struct cell kernel_id_cell(const struct part *part, const struct thread *thread)
 		      : NULL_CELL;
 }
 
-/* Intel's runtime for CPUs gives each function of a debug build the global id as locals. */
 static struct cell cpu_global_id(struct row *row, size_t axis)
 {
-	static const char *const names[] = { "__ocl_dbg_gid0", "__ocl_dbg_gid1", "__ocl_dbg_gid2" };
+	static const char *const names[] = { WORK_ITEM_VARIABLE "0", WORK_ITEM_VARIABLE "1",
+					     WORK_ITEM_VARIABLE "2" };
 	struct actor *actor = row->part->actor;
 
 	if (!row->part->input->runs_opencl)

@@ -11,7 +11,7 @@ struct entry {
 	uint64_t word; /* 0 for the low 32 bits */
 	const char *name;
 	uint32_t place;
-	uint64_t first, last; /* offsets in the function */
+	uint64_t first, last; /* the offsets of the instructions that write it and last read it */
 };
 
 struct function_entries {
@@ -73,11 +73,12 @@ static void find_home(struct image *image, const char *name, struct home *home)
 	for (uint64_t i = 0; i < function->count; i++) {
 		struct entry entry = next_entry(&cursor);
 
-		if (entry.word >= MOST_WORDS || offset < entry.first || entry.last < offset ||
+		if (entry.word >= MOST_WORDS || offset <= entry.first || entry.last < offset ||
 		    !text_equal(entry.name, name))
 			continue;
-		/* Of two copies the older is the surer: the other may still be on its way. */
-		if (!home->places[entry.word] || entry.first < since[entry.word]) {
+		/* One that is filled a half at a time is listed too early, so the newer is surer.
+		 */
+		if (entry.first >= since[entry.word]) {
 			home->places[entry.word] = entry.place;
 			since[entry.word] = entry.first;
 		}
@@ -92,7 +93,9 @@ static const struct home *home_of(struct image *image, uint64_t pc, uint64_t num
 	if (home && home->pc == pc && home->number == number)
 		return home;
 	home = arena_copy(&image->arena, &(struct home){ pc, number }, sizeof(*home));
-	find_home(image, name, home);
+	/* A 16-bit argument is listed from the function's start, before it has been moved there. */
+	if (!text_starts_with(name, "%rs") || !places_in_prologue(image_places_at(image, pc), pc))
+		find_home(image, name, home);
 	map_put(&image->ptx_homes, hash_number(pc, number), home);
 	return home;
 }

@@ -25,7 +25,8 @@ static const struct expression *location_of(const struct context *context, Dwarf
 static bool is_visible(Dwarf_Die *die, const char *name)
 {
 	bool made_by_compiler = dwarf_hasattr_integrate(die, DW_AT_artificial) && name &&
-				!isalpha((unsigned char)*name);
+				!isalpha((unsigned char)*name) &&
+				!text_starts_with(name, WORK_ITEM_VARIABLE);
 
 	return name && !made_by_compiler && !die_flag(die, DW_AT_declaration);
 }

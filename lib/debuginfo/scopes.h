@@ -4,6 +4,9 @@
 #include "lib/debuginfo/entities.h"
 #include "lib/debuginfo/values.h"
 
+/* Then the axis. Intel's OpenCL runtime for CPUs gives each function of a debug build these. */
+#define WORK_ITEM_VARIABLE "__ocl_dbg_gid"
+
 struct variable {
 	const char *name;
 	Dwarf_Die die;

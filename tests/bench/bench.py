@@ -1,6 +1,7 @@
 """Times pcap and panalyze beside their peers, in one run. docs/speed.md gives the method."""
 
 import argparse
+import lzma
 import mmap
 import os
 import shutil
@@ -21,12 +22,19 @@ MIB = 1 << 20
 FRAMES = "select thread, depth, pc, function, file, line from frames"
 OPENMP = "select * from regions; select * from omp_threads; select * from tasks; select * from icvs"
 LOCALS = "select thread, depth, name, value from variables"
+GPU_QUERIES = (
+    ("count active lanes", "select count(*) from lanes where active", "cuda-gdb opens it", "25x"),
+    ("active lanes as CSV", "select * from lanes where active", "`info cuda lanes`", "10x"),
+    ("one register of every lane", "select thread, lane, value from registers where name = 'r22'", "cuda-gdb opens it", "1x"),
+    ("one variable of every lane", "select thread, lane, value from variables where name = 'tid'", "cuda-gdb opens it", "1x"),
+)
 
 
 @dataclass
 class Tools:
     build: Path
     gdb18: str
+    cuda_gdb: str
     libomp: Path  # a prefix whose runtime has its symbols, which the gdb plugin needs
 
     def pcap(self, pid: int, *options: str) -> list[str]:
@@ -131,9 +139,13 @@ def faster(work: str, ours: float, name: str, peer: float, goal: str = "") -> No
     row(work, ms(ours), f"{name} {ms(peer)}", peer / ours, goal)
 
 
-def peak_resident(command: list[str]) -> str:
+def peak_mebibytes(command: list[str]) -> float:
     report = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True, text=True)
-    return f"{int(report.stderr.split()[-1]) / 1024:.1f} MiB"
+    return int(report.stderr.split()[-1]) / 1024
+
+
+def peak_resident(command: list[str]) -> str:
+    return f"{peak_mebibytes(command):.1f} MiB"
 
 
 def heap(tools: Tools) -> None:
@@ -306,15 +318,52 @@ def tasks(tools: Tools) -> None:
             row(f"100,000 {runtime} tasks: {work}", ms(big), f"10,000 tasks {ms(small)}", big / small, goal)
 
 
+def cuda_rows(tools: Tools, name: str, dump: str, goals: bool) -> None:
+    opens = [tools.cuda_gdb, "-nx", "-batch", "-ex", f"target cudacore {dump}"]
+    lists = [*opens, "-ex", "info cuda lanes sm all warp all"]
+    peers = {"cuda-gdb opens it": median_time(opens), "`info cuda lanes`": median_time(lists)}
+    for work, sql, peer, goal in GPU_QUERIES:
+        ours = median_time(tools.panalyze(dump, "--format", "csv", sql))
+        faster(f"{name}: {work}", ours, peer, peers[peer], goal if goals else "")
+    faster(f"{name}: the summary", median_time(tools.panalyze(dump)), "cuda-gdb opens it", peers["cuda-gdb opens it"])
+    most = max(peak_mebibytes(tools.panalyze(dump, "--format", "csv", sql)) for _, sql, _, _ in GPU_QUERIES)
+    theirs = peak_mebibytes(opens)
+    row(f"{name}: peak memory", f"{most:.0f} MiB", f"cuda-gdb opens it {theirs:.0f} MiB", theirs / most, "2x" if goals else "")
+
+
+def cuda(tools: Tools) -> None:
+    full = HERE.parents[2] / "shared/data/nvidia/synthetic-full-h100-G-r580.nvcudmp.xz"
+    small = HERE.parent / "data/nvidia/synthetic-hang-G-r580.nvcudmp.xz"
+    for name, packed in ("a full H100", full), ("270 lanes", small):
+        if packed.exists():
+            Path("gpu.dump").write_bytes(lzma.decompress(packed.read_bytes()))
+            cuda_rows(tools, name, "gpu.dump", packed == full)
+        else:
+            row(name, "skipped: its dump is absent")
+
+
+def gpus(tools: Tools) -> None:
+    """Lanes at 512 different instructions of a recursive kernel, on one full GPU and on ten."""
+    figures = []
+    for count in 1, 10:
+        write = [sys.executable, str(HERE.parent / "support/cuda_dump.py"), "gpu.dump", str(HERE.parent / "data/nvidia/kinds-G.cubin")]
+        subprocess.run([*write, "--depth", "3", "--warps", "8448", "--devices", str(count)], check=True)
+        commands = [tools.panalyze("gpu.dump", "--format", "csv", sql.replace("'tid'", "'cell'")) for _, sql, _, _ in GPU_QUERIES]
+        figures.append([median_time(command) for command in (*commands, tools.panalyze("gpu.dump"))])
+    for work, one, ten in zip([*(query[0] for query in GPU_QUERIES), "the summary"], *figures):
+        row(f"ten full GPUs: {work}", ms(ten), f"one {ms(one)}", ten / one, "at most 12x")
+
+
 def main() -> None:
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
+    parser.add_argument("--cuda-gdb", required=True)
     parser.add_argument("--libomp", required=True)
     parser.add_argument("only", nargs="*", help=", ".join(part.__name__ for part in parts))
     arguments = parser.parse_args()
-    tools = Tools(Path(arguments.build).resolve(), arguments.gdb18, Path(arguments.libomp).resolve())
+    tools = Tools(Path(arguments.build).resolve(), arguments.gdb18, arguments.cuda_gdb, Path(arguments.libomp).resolve())
     os.environ.pop("DEBUGINFOD_URLS", None)
     print("| work | ours | peer | ratio | goal |\n|---|---|---|---|---|")
     for part in parts:

@@ -238,6 +238,13 @@ void check_failure(struct outcome outcome, int status, const char *part, const c
 	_assert_int_equal((unsigned)outcome.status, (unsigned)status, file, line);
 }
 
+void overwrite_byte(const char *path, long offset, int byte)
+{
+	AUTO_CLOSE fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	assert_true(file_write_at(fd, &(uint8_t){ (uint8_t)byte }, 1, (uint64_t)offset));
+}
+
 uint64_t random_below(uint64_t limit)
 {
 	static uint64_t state = 1;

@@ -66,6 +66,8 @@ void check_failure(struct outcome outcome, int status, const char *part, const c
 /* One that runs it as a user without privilege. */
 #define AS_NOBODY "setpriv --reuid 65534 --regid 65534 --clear-groups "
 
+void overwrite_byte(const char *path, long offset, int byte);
+
 /* Seeded, so that a failure repeats. */
 uint64_t random_below(uint64_t limit);
 
