@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 #define MOST_TEXT_KEPT (16 * MIB)
 
@@ -11,16 +12,16 @@ static const char *const settings[] = {
 	"set auto-load off",
 	"set libthread-db-search-path /dev/null",
 	"set debuginfod enabled off",
-	/* The target's signals reach it. "all" spares SIGINT, with which gdb interrupts it. */
-	"handle all nostop noprint pass",
-	/* A call that faults is undone. */
-	"handle SIGSEGV SIGBUS SIGILL SIGFPE stop",
+	/* The target's signals reach it. gdb itself uses SIGINT, SIGSTOP and SIGTRAP. */
+	"handle SIGHUP SIGQUIT SIGUSR1 SIGUSR2 SIGPIPE SIGTERM SIGCONT SIGXCPU nostop noprint pass",
+	/* A call that another signal cuts short is undone. */
 	"set unwindonsignal on",
 };
 
 struct error *debugger_start(struct debugger *debugger, const struct tool_command *command)
 {
 	AUTO_ARRAY ARRAY(const char *) words = { 0 };
+	AUTO_BUFFER real_time = { 0 };
 	struct tool_command whole = *command;
 
 	array_add(&words, "-nx");
@@ -31,6 +32,10 @@ struct error *debugger_start(struct debugger *debugger, const struct tool_comman
 		array_add(&words, "-iex");
 		array_add(&words, settings[i]);
 	}
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		buffer_format(&real_time, "%s SIG%d", real_time.size ? "" : "-iex=handle", number);
+	buffer_add_text(&real_time, " nostop noprint pass");
+	array_add(&words, buffer_text(&real_time));
 	for (const char *const *word = command->arguments; word && *word; word++)
 		array_add(&words, *word);
 	array_add(&words, NULL);
@@ -55,6 +60,8 @@ static struct error *read_record(struct debugger *debugger, struct mi_record *re
 	error_free(error);
 	if (record->value.text && debugger->said.size < MOST_TEXT_KEPT)
 		buffer_add(&debugger->said, record->value.text, record->value.size);
+	if (debugger->last_words && text_starts_with_any(record->value.text, debugger->last_words))
+		tool_give_up(&debugger->tool);
 	if (record->type == '*')
 		debugger->running = text_equal(record->class, "running");
 	if (record->class && record->type != '^' && debugger->on_notice)

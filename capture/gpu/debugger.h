@@ -15,6 +15,7 @@ struct debugger {
 	/* If set, sees each * + and = record. */
 	void (*on_notice)(const struct mi_record *notice, void *context);
 	void *context;
+	const char *const *last_words; /* if set, lines that start so mean that it is stuck */
 };
 
 /* Adds the arguments that choose MI and make gdb safe. Finish it even if this fails. */

@@ -1,8 +1,11 @@
 #include "capture/gpu/guard.h"
 
+#include "capture/linux/identity.h"
 #include "capture/linux/procfs.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,13 +14,33 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LOOK_INTERVAL (10 * MILLISECOND)
-#define IDLE_INTERVAL (GUARD_GRACE / 4)
+#define TICK_MILLISECONDS 5
+#define SHORTEST_GRACE (500 * MILLISECOND)
+#define LONGEST_GRACE (10 * SECOND)
+#define LOOKS_PER_GRACE 25
+
+struct guard {
+	const struct tool_command *command;
+	int process; /* the target's directory in /proc */
+	pid_t tool;
+	uint64_t grace;
+	uint64_t next_look, next_signal;
+	uint64_t work;
+	enum guard_verdict verdict;
+	bool alone; /* pcap reads no more */
+};
 
 struct census {
 	size_t running, held, in_kernel; /* of the threads that the tool traces */
 	size_t stopped;			 /* by job control */
 };
+
+uint64_t guard_grace(uint64_t deadline)
+{
+	uint64_t now = clock_now();
+
+	return MAX(SHORTEST_GRACE, MIN((MAX(deadline, now) - now) / 12, LONGEST_GRACE));
+}
 
 static struct census take_census(int process, pid_t tool)
 {
@@ -48,57 +71,74 @@ static bool may_be_in_call(int process, pid_t tool)
 	return census.running || (census.in_kernel && !census.held);
 }
 
-static void nap(uint64_t nanoseconds)
+/* cuda-gdb dies of SIGPIPE wherever it is, so its output is read to the end. */
+static void listen_briefly(struct guard *guard)
 {
-	poll(NULL, 0, (int)(nanoseconds / MILLISECOND));
-}
+	struct pollfd input = { guard->alone ? GUARD_OUTPUT : GUARD_REPORTS, POLLIN };
+	char bytes[4 * KIB];
 
-/* It is not reaped, so that its group's id stays ours to signal. */
-static bool ends_by(pid_t tool, uint64_t deadline, siginfo_t *end)
-{
-	sigset_t child;
+	if (poll(&input, 1, TICK_MILLISECONDS) <= 0)
+		return;
 
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	for (;;) {
-		end->si_pid = 0;
-		if (waitid(P_PID, (id_t)tool, end, WEXITED | WNOHANG | WNOWAIT) || end->si_pid)
-			return true;
-		if (clock_now() >= deadline)
-			return false;
-		sigtimedwait(&child, NULL, &(struct timespec){ .tv_nsec = LOOK_INTERVAL });
+	bool ended = read(input.fd, bytes, sizeof(bytes)) <= 0;
+
+	if (guard->alone && ended) {
+		poll(NULL, 0, 1);
+	} else if (ended) {
+		guard->alone = true;
+	} else if (!guard->alone && guard->verdict == GUARD_LEFT) {
+		guard->next_look = clock_now();
+		guard->next_signal = guard->next_look + SHORTEST_GRACE;
 	}
 }
 
-static enum guard_verdict see_out(pid_t tool, int process, uint64_t deadline)
+static void press(struct guard *guard)
 {
-	enum guard_verdict verdict = GUARD_LEFT;
-	uint64_t patience = deadline + GUARD_GRACE;
-	siginfo_t end = { 0 };
+	const struct tool_command *command = guard->command;
+	uint64_t work = command->measure_work ? command->measure_work(command->context) : 0;
+	bool spared = work != guard->work || may_be_in_call(guard->process, guard->tool);
+	uint64_t now = clock_now();
 
-	for (; !ends_by(tool, deadline, &end); deadline = clock_now() + IDLE_INTERVAL) {
-		if (may_be_in_call(process, tool)) {
-			patience = clock_now() + GUARD_GRACE;
-		} else if (clock_now() >= patience) {
-			verdict = verdict == GUARD_LEFT ? GUARD_TERMINATED : GUARD_KILLED;
-			kill(-tool, verdict == GUARD_KILLED ? SIGKILL : SIGTERM);
-			patience = clock_now() + GUARD_GRACE;
-		}
-	}
-	return verdict == GUARD_LEFT && end.si_code != CLD_EXITED ? GUARD_CRASHED : verdict;
+	guard->work = work;
+	guard->next_look = now + guard->grace / LOOKS_PER_GRACE;
+	if (!spared && now < guard->next_signal)
+		return;
+	guard->next_signal = now + guard->grace;
+	if (spared)
+		return;
+	guard->verdict = guard->verdict == GUARD_LEFT ? GUARD_TERMINATED : GUARD_KILLED;
+	kill(-guard->tool, guard->verdict == GUARD_KILLED ? SIGKILL : SIGTERM);
 }
 
-/* Its helpers get a moment to let go of a device, once their own input has ended. */
-static void end_group(pid_t tool)
+/* Returns its wait status. */
+static int see_out(struct guard *guard)
 {
-	uint64_t patience = clock_now() + GUARD_GRACE;
+	int status = 0;
 
-	waitpid(tool, NULL, 0);
-	while (waitpid(-tool, NULL, WNOHANG) >= 0) {
-		if (clock_now() >= patience)
-			kill(-tool, SIGKILL);
-		nap(LOOK_INTERVAL);
+	while (!waitpid(guard->tool, &status, WNOHANG)) {
+		listen_briefly(guard);
+		if (clock_now() >= guard->next_look)
+			press(guard);
 	}
+	if (guard->verdict == GUARD_LEFT && WIFSIGNALED(status))
+		guard->verdict = GUARD_CRASHED;
+	/* Its helpers, or the debugger behind a script, are now our children. */
+	guard->next_look = clock_now();
+	guard->next_signal = MIN(guard->next_signal, guard->next_look + guard->grace);
+	while (waitpid(-guard->tool, NULL, WNOHANG) >= 0) {
+		listen_briefly(guard);
+		if (clock_now() >= guard->next_look)
+			press(guard);
+	}
+	return status;
+}
+
+/* A debugger that dies as it attaches leaves its SIGSTOP behind. */
+static void undo_stop(const struct guard *guard)
+{
+	poll(NULL, 0, 10 * TICK_MILLISECONDS);
+	if (take_census(guard->process, 0).stopped)
+		kill(guard->command->target, SIGCONT);
 }
 
 static int spawn(const struct tool_command *command, pid_t *ret)
@@ -107,6 +147,8 @@ static int spawn(const struct tool_command *command, pid_t *ret)
 	posix_spawnattr_t attributes;
 	sigset_t none;
 
+	if (command->user_status && !identity_become(command->user_status))
+		return errno;
 	array_add(&words, command->program);
 	for (const char *const *word = command->arguments; word && *word; word++)
 		array_add(&words, *word);
@@ -129,7 +171,7 @@ static void keep_only(const int fds[GUARD_DESCRIPTORS])
 	for (int i = 0; i < GUARD_DESCRIPTORS; i++)
 		moved[i] = fcntl(fds[i], F_DUPFD, GUARD_DESCRIPTORS);
 	for (int i = 0; i < GUARD_DESCRIPTORS; i++)
-		dup3(moved[i], i, i == GUARD_REPORTS ? O_CLOEXEC : 0);
+		dup3(moved[i], i, i >= GUARD_REPORTS ? O_CLOEXEC : 0);
 	closefrom(GUARD_DESCRIPTORS);
 }
 
@@ -141,35 +183,26 @@ static void report(int value)
 
 void guard_run(const struct tool_command *command, const int fds[GUARD_DESCRIPTORS])
 {
-	enum guard_verdict verdict = GUARD_LEFT;
-	pid_t tool = 0;
-
 	setsid();
 	prctl(PR_SET_NAME, "tool-guard");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	signal(SIGPIPE, SIG_IGN); /* the tool inherits this, and so survives pcap */
 	signal(SIGCHLD, SIG_DFL);
 	keep_only(fds);
 
-	int process = proc_open(command->target);
-	bool was_stopped = take_census(process, 0).stopped;
-	int failure = spawn(command, &tool);
+	uint64_t grace = guard_grace(command->deadline);
+	struct guard guard = { command, proc_open(command->target), .grace = grace,
+			       .next_look = command->deadline,
+			       .next_signal = command->deadline + grace };
+	bool was_stopped = take_census(guard.process, 0).stopped;
+	int failure = spawn(command, &guard.tool);
 
 	report(failure);
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
-	if (!failure) {
-		verdict = see_out(tool, process, command->deadline);
-		end_group(tool);
-	}
-	/* A debugger that dies as it attaches leaves its SIGSTOP behind. */
-	if (verdict != GUARD_LEFT && !was_stopped) {
-		nap(5 * LOOK_INTERVAL);
-		if (take_census(process, 0).stopped)
-			kill(command->target, SIGCONT);
-	}
+	if (!failure && (see_out(&guard) || guard.verdict != GUARD_LEFT) && !was_stopped)
+		undo_stop(&guard);
 	if (command->clean_up)
 		command->clean_up(command->context);
-	report((int)verdict);
+	report((int)guard.verdict);
 	_exit(0);
 }

@@ -2,6 +2,7 @@
 
 #include "capture/gpu/guard.h"
 #include "capture/gpu/waiting.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@
 /* After Ctrl-C, the guard is left to it sooner. */
 static bool read_report(const struct tool *tool, int *ret)
 {
-	uint64_t deadline = MAX(tool->deadline, clock_now()) + 3 * GUARD_GRACE;
+	uint64_t deadline = MAX(tool->deadline, clock_now()) + 2 * tool->grace + SECOND;
 
 	return (wait_until_ready(tool->reports, POLLIN, deadline) ||
 		poll(&(struct pollfd){ tool->reports, POLLIN }, 1, LAST_WAIT_MILLISECONDS) > 0) &&
@@ -51,11 +52,13 @@ struct error *tool_start(struct tool *tool, const struct tool_command *command)
 	/* A socket can be written to without the risk of SIGPIPE. */
 	bool connected = complaints >= 0 &&
 			 !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) &&
-			 !pipe2(output, O_CLOEXEC) && !pipe2(reports, O_CLOEXEC);
-	int theirs[GUARD_DESCRIPTORS] = { input[1], output[1], complaints, reports[1] };
+			 !pipe2(output, O_CLOEXEC) &&
+			 !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, reports);
+	int theirs[GUARD_DESCRIPTORS] = { input[1], output[1], complaints, reports[1], output[0] };
 
 	*tool = (struct tool){ command->program,
 			       .deadline = command->deadline,
+			       .grace = guard_grace(command->deadline),
 			       .guard = connected ? start_guard(command, theirs) : -1,
 			       .input = input[0],
 			       .output = output[0],
@@ -80,7 +83,7 @@ static struct error *too_late(struct tool *tool)
 {
 	if (was_interrupted())
 		return error_new("the wait for %s was interrupted", tool->program);
-	tool->late = true;
+	tool->late = !tool->given_up;
 	return error_new("%s did not finish in time", tool->program);
 }
 
@@ -157,12 +160,21 @@ struct error *tool_read_line(struct tool *tool, char **ret)
 	}
 }
 
+void tool_give_up(struct tool *tool)
+{
+	if (!tool->given_up)
+		send(tool->reports, "", 1, MSG_NOSIGNAL);
+	tool->given_up = true;
+	tool->deadline = clock_now();
+}
+
 static struct error *await_verdict(struct tool *tool)
 {
 	int verdict;
 
+	shutdown(tool->reports, SHUT_WR);
 	if (!read_report(tool, &verdict))
-		return error_new("%s is still attached, and leaves when the process answers it; "
+		return error_new("%s is still at work, and will detach by itself; "
 				 "to end it sooner could crash the process",
 				 tool->program);
 	waitpid(tool->guard, NULL, 0);

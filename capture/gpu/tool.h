@@ -19,9 +19,11 @@ struct tool_command {
 	const char *const *arguments;	/* after its name; ends with NULL; or NULL */
 	const char *const *environment; /* NAME=VALUE, added to ours; likewise */
 	pid_t target;
-	uint64_t deadline; /* by clock_now */
-	/* If set, the guard calls this once the tool has ended, even if pcap is gone by then. */
-	void (*clean_up)(const void *context);
+	uint64_t deadline;	 /* by clock_now */
+	const char *user_status; /* if set, root runs it as that user; see identity.h */
+	/* The guard calls these, if they are set, even when pcap is gone. */
+	uint64_t (*measure_work)(const void *context); /* while this changes, the tool is spared */
+	void (*clean_up)(const void *context);	       /* once it has ended */
 	const void *context;
 };
 
@@ -29,7 +31,8 @@ struct tool {
 	const char *program;
 	bool missing; /* there is no such program */
 	bool late;    /* the deadline has passed */
-	uint64_t deadline;
+	bool given_up;
+	uint64_t deadline, grace;
 	pid_t guard;
 	int input, output, complaints, reports;
 	struct buffer received;
@@ -41,5 +44,7 @@ struct error *tool_start(struct tool *tool, const struct tool_command *command);
 struct error *tool_send(struct tool *tool, const char *text);
 /* The line has no line end, and lasts until the next call. The end of the output is an error. */
 struct error *tool_read_line(struct tool *tool, char **ret);
+/* Brings the deadline forward to now, for a tool that is known to be stuck. */
+void tool_give_up(struct tool *tool);
 /* Ends its input and waits for it. Fails if it did not let go of the target by itself. */
 struct error *tool_finish(struct tool *tool);

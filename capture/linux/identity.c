@@ -1,0 +1,78 @@
+#include "capture/linux/identity.h"
+
+#include "capture/linux/procfs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static uid_t id_of(const char *status, const char *name)
+{
+	return (uid_t)proc_number(status, name);
+}
+
+static bool differs(const char *status)
+{
+	return !geteuid() && id_of(status, "Uid");
+}
+
+/* The C library's call would change every thread. */
+static bool set_groups(size_t count, const gid_t *groups)
+{
+	return !syscall(SYS_setgroups, count, groups);
+}
+
+static bool take_groups(const char *status)
+{
+	AUTO_ARRAY ARRAY(gid_t) groups = { 0 };
+
+	for (char *next = (char *)proc_field(status, "Groups");
+	     next && isdigit((unsigned char)*next); next += *next == ' ')
+		array_add(&groups, (gid_t)strtoul(next, &next, 10));
+	return set_groups(groups.count, groups.items);
+}
+
+bool identity_become(const char *status)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	uint32_t trace = 1U << CAP_SYS_PTRACE;
+	struct __user_cap_data_struct rights[2] = { { trace, trace, trace } };
+
+	if (!differs(status))
+		return true;
+	return !prctl(PR_SET_KEEPCAPS, 1) && take_groups(status) && !setgid(id_of(status, "Gid")) &&
+	       !setuid(id_of(status, "Uid")) && !syscall(SYS_capset, &header, rights) &&
+	       !prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_PTRACE, 0, 0);
+}
+
+struct own_identity identity_borrow(const char *status)
+{
+	struct own_identity own = { differs(status) };
+
+	if (!own.set_aside)
+		return own;
+	own.groups.count = (size_t)getgroups(0, NULL);
+	own.groups.items = must_alloc(own.groups.count + 1, sizeof(gid_t));
+	own.groups.count = (size_t)getgroups((int)own.groups.count, own.groups.items);
+	take_groups(status);
+	setfsgid(id_of(status, "Gid"));
+	setfsuid(id_of(status, "Uid"));
+	return own;
+}
+
+void identity_restore(struct own_identity *own)
+{
+	int cause = errno;
+
+	if (own->set_aside) {
+		setfsuid(geteuid());
+		setfsgid(getegid());
+		set_groups(own->groups.count, own->groups.items);
+	}
+	array_free(&own->groups);
+	errno = cause;
+}
