@@ -1,6 +1,7 @@
 #include "analyze/inputs.h"
 
 #include "capture/gpu/dumps.h"
+#include "capture/gpu/waiting.h"
 #include "capture/linux/reader.h"
 #include "capture/nvidia/dump.h"
 #include "lib/debuginfo/foreign.h"
@@ -55,7 +56,8 @@ struct error *inputs_add_path(struct inputs *inputs, const char *path)
 	return found ? NULL : error_new("%s holds no core files", path);
 }
 
-struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs)
+struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs,
+				 const struct gpu_options *gpu)
 {
 	struct progress progress = { 0 };
 	struct capture_request request = { pid,
@@ -63,14 +65,17 @@ struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_ne
 					   .without_openmp = !needs.openmp,
 					   .without_causes = !needs.causes,
 					   .core = -1,
-					   .progress = &progress };
+					   .progress = &progress,
+					   .gpu = *gpu };
 	struct snapshot *snapshot;
 
+	request.gpu.disabled |= !needs.gpu;
 	progress_start(&progress);
 
 	struct error *error = linux_capture(&request, &snapshot);
 
 	progress_finish(&progress);
+	interruption_take_effect();
 	if (!error)
 		array_add(&inputs->snapshots, snapshot);
 	return error;

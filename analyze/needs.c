@@ -19,8 +19,13 @@ struct sql_needs sql_needs(const char *sql)
 					      "read_f",	   "read_string", "read_bytes", NULL };
 	static const char *const openmp[] = { "omp_", "regions", "task", "icvs", "problems", NULL };
 	static const char *const causes[] = { "waits", "findings", "stalled_seconds", NULL };
+	static const char *const gpu[] = { "devices",	"threads", "lanes",    "kernels",
+					   "registers", "frames",  "stack",    "mappings",
+					   "modules",	"symbol",  "findings", "problems",
+					   NULL };
 
 	return (struct sql_needs){ mentions(sql, memory),
 				   mentions(sql, openmp) || mentions(sql, causes),
-				   mentions(sql, causes) };
+				   mentions(sql, causes),
+				   mentions(sql, gpu) || mentions(sql, memory) };
 }

@@ -7,6 +7,7 @@ struct sql_needs {
 	bool memory; /* beyond the stacks */
 	bool openmp;
 	bool causes; /* of its waits, which lie outside the snapshot */
+	bool gpu;
 };
 
 struct sql_needs sql_needs(const char *sql);

@@ -30,7 +30,7 @@ static const char help[] =
 	"      --schema          describe every table and column\n"
 	"  -h, --help            show this help\n"
 	"      --version         show the version\n"
-	"\n"
+	"\n" GPU_HELP "\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n"
 	"\n"
 	"Named queries:\n";
@@ -62,6 +62,7 @@ static const struct option known_options[] = {
 	{ "debuginfod", no_argument, NULL, DEBUGINFOD },
 	{ "ompd-library", required_argument, NULL, OMPD_LIBRARY },
 	{ "extract", required_argument, NULL, EXTRACT },
+	GPU_LONG_OPTIONS,
 	{ "schema", no_argument, NULL, SCHEMA },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, SHOW_VERSION },
@@ -152,7 +153,8 @@ static void apply(int option, struct options *options, struct search_paths *path
 	case SHOW_VERSION:
 		print_version();
 	default:
-		usage_hint();
+		if (!gpu_option_apply(&options->gpu, option, optarg))
+			usage_hint();
 	}
 }
 
@@ -181,6 +183,8 @@ struct options options_parse(int argc, char **argv, struct search_paths *paths,
 			    options.inputs.items[0]);
 	if (!options.inputs.count && !options.pids.count)
 		usage_error("name a core file, or a process with --pid");
+	if (gpu_options_given(&options.gpu) && !options.pids.count)
+		usage_error("the options for capturing GPUs are for --pid");
 	if (options.extract_to && (options.pids.count || options.inputs.count > 1))
 		usage_error("--extract takes one core file");
 	return options;

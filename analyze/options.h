@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analyze/script.h"
+#include "capture/gpu/options.h"
 
 struct options {
 	ARRAY(const char *) inputs;
@@ -8,6 +9,7 @@ struct options {
 	const char *sql, *named_query, *sql_file; /* at most one */
 	const char *extract_to, *ompd_library;
 	enum format format;
+	struct gpu_options gpu;
 };
 
 /* Ends the program after --help, or if the usage is wrong. */

@@ -55,7 +55,7 @@ static struct error *open_inputs(struct run *run)
 	array_each(path, &run->options.inputs)
 		TRY(inputs_add_path(&run->inputs, *path));
 	array_each(pid, &run->options.pids)
-		TRY(inputs_add_process(&run->inputs, *pid, needs));
+		TRY(inputs_add_process(&run->inputs, *pid, needs, &run->options.gpu));
 	inputs_finish(&run->inputs, &run->world);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "capture/gpu/vendors.h"
 #include "capture/gpu/waiting.h"
+#include "capture/nvidia/nvidia.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -17,6 +18,7 @@ static const struct route {
 	const char *name;
 	struct error *(*capture)(struct gpu_request *request, struct snapshot *snapshot);
 } routes[] = {
+	{ GPU_NVIDIA, "NVIDIA", nvidia_capture },
 	{ GPU_AMD, "AMD", amd_capture },
 };
 
@@ -31,7 +33,7 @@ const char *gpu_target_variable(const struct snapshot *snapshot, const char *nam
 static void take_route(const struct route *route, struct gpu_request request,
 		       struct snapshot *snapshot)
 {
-	request.deadline = clock_now() + (request.options->timeout ?: GPU_DEFAULT_SECONDS * SECOND);
+	request.deadline = clock_now() + gpu_timeout(request.options);
 
 	struct error *error =
 		was_interrupted() ? error_new("interrupted") : route->capture(&request, snapshot);

@@ -41,3 +41,14 @@ bool gpu_option_apply(struct gpu_options *options, int option, const char *argum
 		usage_error("give only one of --no-gpu and --device-memory");
 	return true;
 }
+
+uint64_t gpu_timeout(const struct gpu_options *options)
+{
+	return options->timeout ?: (options->all_memory ? 1200 : 120) * SECOND;
+}
+
+bool gpu_options_given(const struct gpu_options *options)
+{
+	return options->disabled || options->all_memory || options->timeout || options->cuda_gdb ||
+	       options->gdb_oneapi;
+}

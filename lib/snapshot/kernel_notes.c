@@ -222,11 +222,24 @@ void kernel_notes_write(struct buffer *out, const struct snapshot *snapshot)
 	}
 }
 
+/* Its note has no waves or registers; only AMD's library can find those. */
+static void report_amd(struct snapshot *snapshot)
+{
+	static const char message[] = "the state of its AMD GPU is not decoded";
+
+	array_each(problem, &snapshot->problems)
+		if (text_equal(problem->message, message))
+			return;
+	snapshot_add_problem(snapshot, "gpu", "open the core with ROCgdb", "%s", message);
+}
+
 bool kernel_note_read(struct snapshot *snapshot, const struct elf_note *note)
 {
 	struct cursor cursor = { note->contents, snapshot_host(snapshot)->encoding };
 	struct thread *thread = array_last(&snapshot_host(snapshot)->threads);
 
+	if (elf_note_is_from(note, "AMDGPU"))
+		report_amd(snapshot);
 	if (!elf_note_is_from(note, "CORE") && !elf_note_is_from(note, "LINUX"))
 		return true;
 	switch (note->type) {

@@ -1,0 +1,13 @@
+/* The driver works inside the process: with its mounts, its working directory and its rights. */
+#pragma once
+
+#include "capture/gpu/gpu.h"
+
+/* A path by which we reach what the process means by `path`; to free. */
+char *path_into_target(const struct target *target, const char *path);
+/* Whether the path is absolute, and leads both of us to one file. */
+bool path_is_shared(const struct target *target, const char *path);
+/* A dump that filled the memory would bring the OOM killer down on the process. */
+bool directory_suits_dump(const struct gpu_request *request, const char *path);
+/* Opens a regular file of the process's user, and takes its name away; or -1. */
+int dump_file_take(const struct target *target, const char *path);
