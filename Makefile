@@ -4,6 +4,7 @@
 # make demo         snapshot a hung OpenMP program and explain it
 # make test         all tests that need only the distribution's packages
 # make test-compat  checks against gdb 18, OpenCL and twenty OpenMP runtimes, from conda-forge
+# make test-gpu     capture of real kernels, on a machine with an NVIDIA GPU and nvcc
 # make lint         clang-format and clang-tidy
 # make bench        speed, beside gcore, drgn, eu-stack, gdb, lldb and LLVM's OpenMP plugin
 

@@ -75,6 +75,34 @@ test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL) $(OPENMP_RUNTIMES
 	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) OPENMP_RUNTIMES='$(OPENMP_RUNTIMES)' \
 		tests/run $(COMPAT_TESTS)
 
+# Capture from NVIDIA GPUs.
+CUDA_GDB ?= $(CONDA)/cuda-gdb/bin/cuda-gdb
+NVCC ?= nvcc
+GPU_USER := $(addprefix $(BUILD)/targets/,gpu_user drivers/libcuda.so.580.1 drivers/libcuda.so.590.1)
+GPU_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/gpu_*.c))
+COMPAT_TESTS += $(BUILD)/tests/compat_cuda_attach
+
+.PHONY: test-gpu
+
+$(CONDA)/cuda-gdb/bin/cuda-gdb:
+	$(call from_conda_forge,cuda-gdb,cuda-gdb=13.2)
+
+$(BUILD)/targets/drivers/libcuda.so.%: tests/targets/cuda_driver.c tests/targets/common.h
+	@mkdir -p $(@D)
+	@$(COMPILE_TARGET) $(if $(filter 590.%,$*),-DHANDSHAKE) -shared -fPIC -o $@ $<
+
+$(BUILD)/targets/kernels: tests/targets/kernels.cu
+	@mkdir -p $(@D)
+	$(NVCC) -G -g -arch=all-major -o $@ $<
+
+test: $(GPU_USER)
+test-compat: $(GPU_USER) $(BUILD)/tests/compat_cuda_attach $(CUDA_GDB)
+test-compat: export CUDA_GDB := $(CUDA_GDB)
+
+# A machine with a GPU tends to have the cuda-gdb that suits its driver.
+test-gpu: all $(BUILD)/targets/kernels $(GPU_TESTS)
+	@BUILD=$(BUILD) CUDA_GDB=$(or $(wildcard $(CUDA_GDB)),cuda-gdb) tests/run $(GPU_TESTS)
+
 bench: all $(TARGETS) $(GDB18) $(BENCH_LIBOMP)
 	scripts/install-packages bench
 	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) $(ONLY)
