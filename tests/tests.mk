@@ -87,7 +87,7 @@ COMPAT_TESTS += $(BUILD)/tests/compat_cuda_attach
 $(CONDA)/cuda-gdb/bin/cuda-gdb:
 	$(call from_conda_forge,cuda-gdb,cuda-gdb=13.2)
 
-$(BUILD)/targets/drivers/libcuda.so.%: tests/targets/cuda_driver.c tests/targets/common.h
+$(BUILD)/targets/drivers/libcuda.so.%: tests/targets/cuda_driver.c tests/targets/common.h | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(COMPILE_TARGET) $(if $(filter 590.%,$*),-DHANDSHAKE) -shared -fPIC -o $@ $<
 
