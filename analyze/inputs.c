@@ -1,6 +1,7 @@
 #include "analyze/inputs.h"
 
 #include "capture/gpu/dumps.h"
+#include "capture/gpu/waiting.h"
 #include "capture/linux/reader.h"
 #include "capture/nvidia/dump.h"
 #include "lib/debuginfo/foreign.h"
@@ -55,7 +56,8 @@ struct error *inputs_add_path(struct inputs *inputs, const char *path)
 	return found ? NULL : error_new("%s holds no core files", path);
 }
 
-struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs)
+struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs,
+				 const struct gpu_options *gpu)
 {
 	struct progress progress = { 0 };
 	struct capture_request request = { pid,
@@ -63,14 +65,17 @@ struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_ne
 					   .without_openmp = !needs.openmp,
 					   .without_causes = !needs.causes,
 					   .core = -1,
-					   .progress = &progress };
+					   .progress = &progress,
+					   .gpu = *gpu };
 	struct snapshot *snapshot;
 
+	request.gpu.disabled |= !needs.gpu;
 	progress_start(&progress);
 
 	struct error *error = linux_capture(&request, &snapshot);
 
 	progress_finish(&progress);
+	interruption_take_effect();
 	if (!error)
 		array_add(&inputs->snapshots, snapshot);
 	return error;
@@ -86,8 +91,6 @@ static struct snapshot *host_of(const struct inputs *inputs, const struct dump *
 	for (size_t i = 0; tid && i < inputs->snapshots.count; i++) {
 		struct snapshot *candidate = inputs->snapshots.items[i];
 
-		if (!candidate)
-			continue;
 		array_each(thread, &snapshot_host(candidate)->threads) {
 			if (thread->inner_tid == tid) {
 				host = candidate;
@@ -103,8 +106,7 @@ static void move_dump(struct snapshot *from, struct snapshot *host)
 	array_push(&host->dumps, *from->dumps.items);
 	array_each(source, &from->sources)
 		array_push(&host->sources, *source);
-	from->sources.count = 0;
-	snapshot_destroy(from);
+	from->sources.count = from->dumps.count = 0;
 }
 
 void inputs_finish(struct inputs *inputs, struct world *world)
@@ -114,19 +116,16 @@ void inputs_finish(struct inputs *inputs, struct world *world)
 						? NULL
 						: host_of(inputs, (*snapshot)->dumps.items);
 
-		if (host) {
+		if (host)
 			move_dump(*snapshot, host);
-			*snapshot = NULL;
-		}
 	}
 	array_each(snapshot, &inputs->snapshots) {
-		if (*snapshot &&
-		    error_report(error_wrap(dumps_read(*snapshot), "%s", (*snapshot)->path))) {
-			inputs->unreadable++;
-			snapshot_destroy(*snapshot);
-		} else if (*snapshot) {
+		inputs->unreadable += (size_t)error_report(
+			error_wrap(dumps_read(*snapshot), "%s", (*snapshot)->path));
+		if (snapshot_has_host(*snapshot) || (*snapshot)->devices.count > 1)
 			world_add(world, *snapshot);
-		}
+		else
+			snapshot_destroy(*snapshot);
 	}
 	array_free(&inputs->snapshots);
 }

@@ -173,7 +173,7 @@ static size_t threads_unwound_by(const char *sql)
 		     sqlite3_exec(database, sql, NULL, NULL, NULL));
 	sqlite3_close(database);
 	array_each(actor, &world->actors)
-		unwound += actor->unwound;
+		unwound += actor->traced;
 	return unwound;
 }
 

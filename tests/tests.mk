@@ -9,6 +9,7 @@ SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 COMPILE_TARGET := $(CC) $(LANGUAGE) $(WARNINGS) -g -pthread
 CONDA := $(abspath $(BUILD))/conda
 GDB18 ?= $(CONDA)/gdb/bin/gdb
+CUDA_GDB ?= $(CONDA)/cuda-gdb/bin/cuda-gdb
 OPENCL ?= $(CONDA)/opencl
 BENCH_LIBOMP ?= $(CONDA)/llvm-openmp-22
 OPENMP_RUNTIMES ?= $(addprefix $(CONDA)/libgomp-,7 8 9 10 11 12 13 14 15 16) \
@@ -75,6 +76,34 @@ test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL) $(OPENMP_RUNTIMES
 	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) OPENMP_RUNTIMES='$(OPENMP_RUNTIMES)' \
 		tests/run $(COMPAT_TESTS)
 
-bench: all $(TARGETS) $(GDB18) $(BENCH_LIBOMP)
+# Capture from NVIDIA GPUs.
+NVCC ?= nvcc
+GPU_USER := $(addprefix $(BUILD)/targets/,gpu_user drivers/libcuda.so.580.1 drivers/libcuda.so.590.1)
+GPU_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/gpu_*.c))
+COMPAT_TESTS += $(BUILD)/tests/compat_cuda_attach
+
+.PHONY: test-gpu
+
+$(CONDA)/cuda-gdb/bin/cuda-gdb:
+	$(call from_conda_forge,cuda-gdb,cuda-gdb=13.2)
+
+$(BUILD)/targets/drivers/libcuda.so.%: tests/targets/cuda_driver.c tests/targets/common.h | $(GENERATED)
+	@mkdir -p $(@D)
+	@$(COMPILE_TARGET) $(if $(filter 590.%,$*),-DHANDSHAKE) -shared -fPIC -o $@ $<
+
+$(BUILD)/targets/kernels: tests/targets/kernels.cu
+	@mkdir -p $(@D)
+	$(NVCC) -G -g -arch=all-major -o $@ $<
+
+test: $(GPU_USER)
+test-compat: $(GPU_USER) $(BUILD)/tests/compat_cuda_attach $(CUDA_GDB)
+test-compat: export CUDA_GDB := $(CUDA_GDB)
+
+# A machine with a GPU tends to have the cuda-gdb that suits its driver.
+test-gpu: all $(BUILD)/targets/kernels $(GPU_TESTS)
+	@BUILD=$(BUILD) CUDA_GDB=$(or $(wildcard $(CUDA_GDB)),cuda-gdb) tests/run $(GPU_TESTS)
+
+bench: all $(TARGETS) $(GDB18) $(BENCH_LIBOMP) $(CUDA_GDB)
 	scripts/install-packages bench
-	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) $(ONLY)
+	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) \
+		--cuda-gdb $(CUDA_GDB) $(ONLY)
