@@ -59,7 +59,7 @@ static const struct field open_file_fields[] = {
 	FIELD(open_file, flags), { FIELD_END },
 };
 static const struct field text_fields[] = { { FIELD_TEXT, 0 }, { FIELD_END } };
-static const struct field problem_fields[] = {
+const struct field problem_fields[] = {
 	FIELD(problem, kind), FIELD(problem, message), FIELD(problem, advice), FIELD(problem, tid),
 	{ FIELD_END },
 };

@@ -19,6 +19,8 @@ struct field {
 
 /* clang-format on */
 
+extern const struct field problem_fields[];
+
 /* One note, with a record for each item. */
 void records_write(struct buffer *out, uint32_t type, const struct field *fields, const void *items,
 		   size_t count, size_t item_size);
