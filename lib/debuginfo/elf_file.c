@@ -268,7 +268,8 @@ struct bytes elf_file_at_address(const struct elf_file *file, uint64_t address, 
 
 		if (segment.p_type != PT_LOAD || within >= segment.p_filesz)
 			continue;
-		*writable = segment.p_flags & PF_W;
+		/* Intel's GPU driver gives no segment any flag, not even one with variables. */
+		*writable = segment.p_flags & PF_W || !segment.p_flags;
 		cursor_take(&contents, segment.p_offset);
 		cursor_take(&contents, within);
 		return cursor_take(&contents, MIN(segment.p_filesz - within, contents.left.size));
