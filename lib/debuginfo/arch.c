@@ -98,12 +98,16 @@ void arch_list_registers(const struct device *device, const struct thread *threa
 struct bytes lane_register_bytes(const struct arch *arch, const struct thread *thread,
 				 const struct lane *lane, int dwarf)
 {
-	for (const struct register_group *group = arch->registers; group->name; group++)
+	struct bytes bytes = { 0 };
+
+	/* Devices of one architecture may keep a register in different sets. */
+	for (const struct register_group *group = arch->registers; group->name && !bytes.size;
+	     group++)
 		if (group->dwarf != NO_DWARF && dwarf >= group->dwarf &&
 		    dwarf < group->dwarf + (group->count ?: 1))
-			return register_group_bytes(group, (unsigned)(dwarf - group->dwarf), thread,
-						    lane);
-	return (struct bytes){ 0 };
+			bytes = register_group_bytes(group, (unsigned)(dwarf - group->dwarf),
+						     thread, lane);
+	return bytes;
 }
 
 static struct maybe number_of(const struct device *device, struct bytes bytes)

@@ -7,6 +7,8 @@
 #define DWARF_HIGH_GRF 350
 #define LOW_GRFS 256
 #define CONTROL_IP 2
+/* Current compilers set the next bit in every address of local memory. */
+#define SHARED_ADDRESS_BITS 28
 
 /* A size of 0 is the set's own width, which differs from one GPU to the next. */
 #define BASE(name, dwarf, index)                                                                   \
@@ -41,7 +43,9 @@ static const struct register_group registers[] = {
 	{ "msg", NO_DWARF, INTEL_MESSAGE, .count = 64 },
 	{ "modeflags", NO_DWARF, INTEL_MODE_FLAGS, .count = 16 },
 	{ "debugscratch", NO_DWARF, INTEL_DEBUG_SCRATCH, .count = 16 },
-	{ "threadscratch", NO_DWARF, INTEL_THREAD_SCRATCH, .count = 16 },
+	/* A heapless device has these in place of the two scratch bases. */
+	{ "threadscratch0", 6, INTEL_THREAD_SCRATCH, 0, 8 },
+	{ "threadscratch1", 11, INTEL_THREAD_SCRATCH, 8, 8 },
 	{ "s", NO_DWARF, INTEL_SCALAR, .count = 16 },
 	{ 0 },
 };
@@ -54,18 +58,15 @@ static void add_unknown_sets(const struct thread *thread, struct arena *arena, r
 				  set->bytes);
 }
 
-/* Addresses have 48 bits, and come with or without the sign spread over the rest. */
-static uint64_t canonical(uint64_t address)
-{
-	return (uint64_t)sign_extend(address, 48);
-}
-
-/* A heapless device has no bases, and we do not know how it forms a pc. */
+/* A heapless device has no bases, but the capture may have found its pc among the images. */
 static struct maybe code_address(const struct thread *thread, struct maybe offset)
 {
 	struct maybe base = intel_word(thread, INTEL_BASES, INTEL_CODE_BASE, 8);
+	struct maybe ip = intel_word(thread, INTEL_CONTROL, CONTROL_IP, 4);
 
-	return base.known && offset.known ? known(canonical(base.value + offset.value))
+	if (!base.known && thread->pc.known && ip.known)
+		base = known(thread->pc.value - ip.value);
+	return base.known && offset.known ? known(intel_canonical(base.value + offset.value))
 					  : (struct maybe){ 0 };
 }
 
@@ -74,13 +75,16 @@ static struct maybe program_counter(const struct thread *thread)
 	return code_address(thread, intel_word(thread, INTEL_CONTROL, CONTROL_IP, 4));
 }
 
-/* A call leaves the offset to return to, and then the mask of the lanes that made it. */
+/*
+ * A call leaves the offset to return to, and then the mask of the lanes that made it. From Xe3P on,
+ * it leaves a whole address, which must not be taken for a mask.
+ */
 static bool decode_return(const struct thread *thread, uint64_t saved, struct frame *caller)
 {
 	struct maybe pc = code_address(thread, known((uint32_t)saved));
 
 	caller->pc = pc.value;
-	caller->calling_lanes = saved >> 32;
+	caller->calling_lanes = intel_canonical(saved) == pc.value ? 0 : saved >> 32;
 	return pc.known;
 }
 
@@ -98,18 +102,46 @@ static const char *const operands[UINT8_MAX + 1] = {
 	[OP_REGVAL_BITS] = "1",
 };
 
+static enum status read_field(const struct context *context, struct piece piece, uint64_t *ret)
+{
+	return location_read_number(context, &(struct location){ .pieces = &piece, .count = 1 },
+				    round_up(piece.bits, 8) / 8, ret);
+}
+
+/*
+ * Variables in memory are found from a pointer in the last GRF. At a function's two ends that is
+ * still, or again, the caller's, and would give the caller's variables under the wrong names.
+ */
+static bool frame_is_unset(const struct context *context, struct piece piece, uint64_t pointer)
+{
+	const struct register_set *general = thread_register_set(context->thread, INTEL_GRF);
+	const struct frame *frame = context->frame;
+	struct context caller = *context;
+	uint64_t callers = 0;
+
+	if (frame != context->trace->frames.items || context->trace->frames.count < 2 || !general ||
+	    !general->width || piece.bits != 64 ||
+	    piece.number != DWARF_GRF + general->bytes.size / general->width - 1)
+		return false;
+	caller.frame++;
+	/* A call that leaves no mask may be to a subroutine, which shares its caller's frame. */
+	return places_in_prologue(context->places, frame->pc - context->module->bias) ||
+	       (caller.frame->calling_lanes && !read_field(&caller, piece, &callers) &&
+		callers == pointer);
+}
+
 static void push_field(struct machine *machine, struct piece piece, uint64_t offset, uint64_t bits)
 {
+	const struct context *context = machine->context;
 	uint64_t field = 0;
 
 	piece.bit_offset = offset;
 	piece.bits = bits;
-	machine_fail(machine, bits && bits <= 64
-				      ? location_read_number(
-						machine->context,
-						&(struct location){ .pieces = &piece, .count = 1 },
-						round_up(bits, 8) / 8, &field)
-				      : STATUS_UNSUPPORTED);
+	machine_fail(machine,
+		     bits && bits <= 64 ? read_field(context, piece, &field) : STATUS_UNSUPPORTED);
+	if (!machine->status && piece.kind == PIECE_REGISTER && context->trace && context->module &&
+	    context->places && frame_is_unset(context, piece, field))
+		machine_fail(machine, STATUS_OPTIMIZED_OUT);
 	machine_push(machine, field);
 }
 
@@ -162,18 +194,16 @@ static struct pointer resolve(const struct context *context, struct pointer poin
 	uint64_t mark = pointer.address >> 56, offset = (uint32_t)pointer.address;
 
 	if (pointer.space == SPACE_SHARED || mark == MARK_SHARED || mark >> 5 == TAG_SHARED)
-		return (struct pointer){ SPACE_SHARED, offset };
+		return (struct pointer){ SPACE_SHARED, low_bits(offset, SHARED_ADDRESS_BITS) };
 	if (pointer.space != SPACE_MEMORY && pointer.space != SPACE_GLOBAL)
 		return (struct pointer){ SPACE_UNKNOWN };
 	if (mark != MARK_SCRATCH)
-		return (struct pointer){ SPACE_GLOBAL, canonical(pointer.address) };
+		return (struct pointer){ SPACE_GLOBAL, intel_canonical(pointer.address) };
 
-	uint64_t base =
-		context->thread
-			? intel_word(context->thread, INTEL_BASES, INTEL_SCRATCH_BASE, 8).value
-			: 0;
+	uint64_t base = context->thread ? intel_scratch_base(context->thread) : 0;
 
-	return (struct pointer){ base ? SPACE_GLOBAL : SPACE_UNKNOWN, canonical(base + offset) };
+	return (struct pointer){ base ? SPACE_GLOBAL : SPACE_UNKNOWN,
+				 intel_canonical(base + offset) };
 }
 
 static const struct dialect dialect = {
@@ -183,7 +213,7 @@ static const struct dialect dialect = {
 	.resolve = resolve,
 	.constant_registers = { 5, 12 },
 	.decode_return = decode_return,
-	.canonical = canonical,
+	.canonical = intel_canonical,
 };
 
 const struct arch arch_intelgt = {

@@ -46,3 +46,18 @@ static inline struct maybe intel_word(const struct thread *thread, enum intel_re
 
 	return (struct maybe){ bytes_to_number(bytes.data, bytes.size, false), bytes.size != 0 };
 }
+
+/* Addresses have 48 bits, and come with or without the sign spread over the rest. */
+#define INTEL_ADDRESS_BITS 48
+
+static inline uint64_t intel_canonical(uint64_t address)
+{
+	return (uint64_t)sign_extend(address, INTEL_ADDRESS_BITS);
+}
+
+/* Where the thread's first scratch area starts; 0 if it has none. */
+static inline uint64_t intel_scratch_base(const struct thread *thread)
+{
+	return intel_canonical(intel_word(thread, INTEL_BASES, INTEL_SCRATCH_BASE, 8).value
+				       ?: intel_word(thread, INTEL_THREAD_SCRATCH, 0, 8).value);
+}
