@@ -20,7 +20,7 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
 LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 
-LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty
+LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty -lyaml
 ifdef STATIC
 LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lbz2 -Wl,-Bdynamic
 endif

@@ -2,11 +2,14 @@
 
 #include "capture/nvidia/dump.h"
 #include "lib/base/text.h"
+#include "lib/snapshot/device_file.h"
 
 static struct error *read_dump(struct snapshot *snapshot, const struct dump *dump)
 {
 	if (text_equal(dump->format, DUMP_CUDA))
 		return cuda_dump_read(snapshot, dump);
+	if (text_equal(dump->format, DUMP_DEVICES))
+		return device_file_read(snapshot, dump);
 	return error_new("it has the format '%s', which needs a newer panalyze",
 			 dump->format ?: "");
 }

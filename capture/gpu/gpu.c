@@ -2,6 +2,7 @@
 
 #include "capture/gpu/vendors.h"
 #include "capture/gpu/waiting.h"
+#include "capture/intel/intel.h"
 #include "capture/nvidia/nvidia.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -19,6 +20,7 @@ static const struct route {
 	struct error *(*capture)(struct gpu_request *request, struct snapshot *snapshot);
 } routes[] = {
 	{ GPU_NVIDIA, "NVIDIA", nvidia_capture },
+	{ GPU_INTEL, "Intel", intel_capture },
 	{ GPU_AMD, "AMD", amd_capture },
 };
 
