@@ -45,6 +45,20 @@ $(BUILD)/targets/%.so: tests/targets/%.c tests/targets/common.h | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(COMPILE_TARGET) -shared -fPIC -o $@ $<
 
+# Capture from Intel GPUs. The stand-in driver also goes by the loader's name, in a folder of its own.
+INTEL_DRIVER := $(BUILD)/targets/drivers/libze_intel_gpu.so.1
+INTEL_LOADER := $(BUILD)/targets/loader/libze_loader.so.1
+LOADER_TABLES = $(shell echo | $(CC) -E -include level_zero/ze_ddi.h -include level_zero/zes_ddi.h \
+	-include level_zero/zet_ddi.h - | grep -ow 'ze[a-z]*Get[A-Za-z]*ProcAddrTable' | \
+	grep -Ev 'zeGet(Global|Driver|Device)P|zetGet(Device|Debug)P')
+
+$(INTEL_DRIVER) $(INTEL_LOADER): tests/targets/intel_driver.c tests/targets/common.h
+	@mkdir -p $(@D)
+	@$(COMPILE_TARGET) -O1 -shared -fPIC -Wl,-Bsymbolic -o $@ $< \
+		$(LOADER_TABLES:%=-Wl,--defsym=%=empty_table)
+
+test: $(INTEL_DRIVER) $(INTEL_LOADER)
+
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBRARIES) -lcmocka -lm -ldl
