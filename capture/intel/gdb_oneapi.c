@@ -5,7 +5,9 @@
  */
 #include "capture/intel/routes.h"
 
+#include "capture/gpu/debugger.h"
 #include "capture/intel/gdb_registers.h"
+#include "capture/intel/tile.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 

@@ -1,8 +1,8 @@
 /* Puts the registers that gdb-oneapi lists one by one back into the driver's sets. */
 #pragma once
 
-#include "capture/gpu/debugger.h"
-#include "capture/intel/tile.h"
+#include "capture/gpu/mi.h"
+#include "lib/debuginfo/intel.h"
 
 struct register_place {
 	uint32_t set; /* 0 for a register that gdb makes up */

@@ -87,7 +87,7 @@ static void describe(struct kernel_code *code, yaml_document_t *document, const 
 	const yaml_node_t *arguments = member(document, kernel, "payload_arguments"), *argument;
 	uint32_t width = number(member(document, environment, "simd_size"));
 
-	code->simd_width = width <= 32 ? width : 0;
+	code->simd_width = intel_is_simd_width(width) ? width : 0;
 	code->registers = number(member(document, environment, "grf_count"));
 	code->local_size = number(member(document, environment, "slm_size"));
 	code->stack_calls =

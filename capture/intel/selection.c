@@ -10,13 +10,15 @@
 #define LOCAL_ALLOWANCE (4 * MIB)
 #define POINTER_TIME SECOND
 
-#define STACK_LIMIT_BYTES MIB /* of one thread's private memory, or one variable's */
-#define DATA_LIMIT MIB	      /* of each section of an image */
-#define ARGUMENTS_SIZE (2304) /* the most that a kernel takes, after the implicit ones */
+#define OBJECT_LIMIT MIB    /* of one thread's private memory, or one variable's */
+#define DATA_LIMIT MIB	    /* of each section of an image */
+#define ARGUMENTS_SIZE 2304 /* the most that a kernel takes, after the implicit ones */
 #define ARGUMENT_REACH (256 * KIB)
 #define POINTER_REACH (4 * KIB)
 #define POINTER_DEPTH 4
 #define STEPS_PER_VARIABLE 256
+/* That a GPU has for a work-group. How much a launch has set aside cannot be seen. */
+#define SMALLEST_LOCAL_MEMORY (64 * KIB)
 #define LARGEST_LOCAL_MEMORY (384 * KIB)
 
 struct selection {
@@ -97,7 +99,7 @@ static void keep_local_memory(struct selection *selection, size_t place)
 		     &(struct context){ selection->program,
 					.thread = choose_thread(selection, place) },
 		     (struct pointer){ SPACE_SHARED },
-		     all ? LARGEST_LOCAL_MEMORY : code->local_size);
+		     MAX(code->local_size, all ? SMALLEST_LOCAL_MEMORY : 0));
 }
 
 /* The start of the last GRF, in a kernel that makes calls. */
@@ -120,7 +122,7 @@ static void keep_stack(struct selection *selection, size_t place)
 	memcpy(&innermost, general->bytes.data + general->bytes.size - general->width,
 	       sizeof(innermost));
 	outer = innermost;
-	if (scratch && innermost.scratch_end <= STACK_LIMIT_BYTES) {
+	if (scratch && innermost.scratch_end <= OBJECT_LIMIT) {
 		keep_global(selection, thread, scratch, innermost.scratch_end);
 		/* Each callee has saved its caller's record at the start of its own scratch. */
 		for (uint32_t above = innermost.scratch_end;
@@ -129,7 +131,7 @@ static void keep_stack(struct selection *selection, size_t place)
 			pages_read(selection->global, scratch + above, &outer, sizeof(outer));
 		}
 	}
-	if (innermost.private_end - outer.private_start <= STACK_LIMIT_BYTES)
+	if (innermost.private_end - outer.private_start <= OBJECT_LIMIT)
 		keep_global(selection, thread, outer.private_start,
 			    innermost.private_end - outer.private_start);
 }
@@ -192,10 +194,9 @@ static void keep_variable(struct selection *selection, struct context *context,
 	const struct thread *thread = context->thread;
 	struct value first = value_in_lane(context, variable, thread->lanes.items);
 	struct value last = value_in_lane(context, variable, array_last(&thread->lanes));
-	uint64_t size = MIN(variable->type->size ?: POINTER_REACH, STACK_LIMIT_BYTES);
+	uint64_t size = MIN(variable->type->size ?: POINTER_REACH, OBJECT_LIMIT);
 
-	if (first.in_memory && last.in_memory &&
-	    last.address - first.address <= STACK_LIMIT_BYTES) {
+	if (first.in_memory && last.in_memory && last.address - first.address <= OBJECT_LIMIT) {
 		keep(selection, context, (struct pointer){ first.space, first.address },
 		     last.address - first.address + size);
 		return;
@@ -235,7 +236,7 @@ static void follow(struct selection *selection, const struct value *value, unsig
 		return;
 	map_put(&selection->followed, key, selection);
 	keep(selection, value->context, at,
-	     MIN(MAX(target.type->size, POINTER_REACH), STACK_LIMIT_BYTES));
+	     MIN(MAX(target.type->size, POINTER_REACH), OBJECT_LIMIT));
 	if (depth + 1 < POINTER_DEPTH)
 		follow(selection, &target, depth + 1);
 }

@@ -97,7 +97,7 @@ static bool make_sense(const struct implicit_arguments *arguments, const struct 
 	}
 	return arguments->version <= 1 && arguments->size >= sizeof(*arguments) &&
 	       arguments->dimensions >= 1 && arguments->dimensions <= 3 &&
-	       (width == 1 || width == 8 || width == 16 || width == WIDEST) &&
+	       intel_is_simd_width(width) &&
 	       (!code || !code->simd_width || code->simd_width == width);
 }
 

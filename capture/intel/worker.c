@@ -30,6 +30,7 @@ enum { ENDED_WELL = 0, ENDED_HUNG = -1, ENDED_FAILED = -2 };
 static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
 static sem_t reader_ended;
 static _Atomic int crash;
+static _Thread_local bool is_main_thread;
 
 bool work_may_read(const struct work *work)
 {
@@ -68,7 +69,7 @@ void work_report_error(struct work *work, const char *advice, struct error *erro
 /* Only the main thread's crash ends the worker. */
 static void park(int number)
 {
-	if (gettid() == getpid()) {
+	if (is_main_thread) {
 		signal(number, SIG_DFL);
 		raise(number);
 		return;
@@ -129,6 +130,7 @@ static _Noreturn void run_worker(struct work *work, void (*route)(struct work *w
 	prctl(PR_SET_NAME, "intel-worker");
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	sem_init(&reader_ended, 0, 0);
+	is_main_thread = true;
 	sigemptyset(&signals);
 	for (size_t i = 0; i < COUNT_OF(crashes); i++) {
 		sigaddset(&signals, crashes[i]);

@@ -47,6 +47,11 @@ static inline struct maybe intel_word(const struct thread *thread, enum intel_re
 	return (struct maybe){ bytes_to_number(bytes.data, bytes.size, false), bytes.size != 0 };
 }
 
+static inline bool intel_is_simd_width(uint32_t width)
+{
+	return width == 1 || width == 8 || width == 16 || width == 32;
+}
+
 /* Addresses have 48 bits, and come with or without the sign spread over the rest. */
 #define INTEL_ADDRESS_BITS 48
 

@@ -141,11 +141,12 @@ static void read_lanes(const struct part *part, const struct thread_row *row, st
 	size_t size = (size_t)__builtin_popcountll(row->placed) * ITEM_SIZE;
 	struct cursor items = { state_bytes(part, row->items_at, size), PART_ENCODING };
 
-	for (uint8_t number = 0; number < (row->simd_width ?: MOST_LANES); number++) {
+	for (uint64_t number = 0; number < (row->simd_width ?: MOST_LANES); number++) {
 		if (!(row->live >> number & 1))
 			continue;
 
-		struct lane *lane = array_add(&thread->lanes, number, row->active >> number & 1);
+		struct lane *lane =
+			array_add(&thread->lanes, (uint8_t)number, row->active >> number & 1);
 
 		if (!(row->placed >> number & 1))
 			continue;
