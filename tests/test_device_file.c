@@ -50,9 +50,9 @@ static void add_random_thread(struct device *device)
 
 	if (device->groups.count && random_below(3))
 		thread->group = device->groups.items[random_below(device->groups.count)];
-	for (uint8_t number = 0; number < thread->simd_width; number++)
+	for (uint32_t number = 0; number < thread->simd_width; number++)
 		if (random_below(3))
-			array_add(&thread->lanes, number, random_below(2), random_below(2),
+			array_add(&thread->lanes, (uint8_t)number, random_below(2), random_below(2),
 				  { (uint32_t)random_below(UINT32_MAX), number, 7 },
 				  random_below(9) ? NULL : "lane fault");
 	for (uint32_t type = (uint32_t)random_below(4); type; type--)

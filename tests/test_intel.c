@@ -1,6 +1,12 @@
 /* Intel's GPUs, through Debian's Level Zero loader with a stand-in driver, and a stand-in gdb. */
 #include "tests/support/harness.h"
 
+#include "capture/intel/gdb_registers.h"
+#include "capture/intel/kernel_code.h"
+#include "lib/base/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 
 #define USER "gpu_user $TARGETS/drivers/libze_intel_gpu.so.1 /dev/dri/renderD128"
@@ -93,6 +99,11 @@ TEST(every_lane_has_its_variables_at_each_width_with_old_and_current_compilers)
 	start_user("pvc-O0");
 	for (size_t i = 0; i < COUNT_OF(scenes); i++)
 		check_scene(DRIVER, scenes[i]);
+	/* A program's variables are never what its image starts them as. */
+	assert_query("snap.core",
+		     "select read_u32(0xffff800100000000, " FIRST
+		     "), read_u32(0xffff800100010000, " FIRST ")",
+		     "77,");
 	finish(&user);
 }
 
@@ -144,6 +155,13 @@ TEST(a_stop_in_a_callee_shows_both_frames_and_the_whole_device)
 		"snap.core",
 		"select name, entry, groups_x, group_size_x, group_size_z, threads from kernels",
 		"diverge,0xffff8000fff00000,3,29,1,6");
+
+	/* The device's state comes last in the file, and its memory last in that. */
+	output_of("head -c -100000 snap.core >cut.core");
+	assert_query("cut.core",
+		     "select count(*), (select count(*) > 0 from problems where kind = 'gpu') from "
+		     "lanes where function = 'scale'",
+		     "24,1");
 
 	/* Live, and packed. */
 	setenv("SQL", "select count(*) from lanes where active and device_kind = 'intel'", 1);
@@ -289,6 +307,7 @@ TEST(each_refusal_says_what_to_do)
 		assert_only_host(capture_gpu(text("TROUBLE='%s' " DRIVER, cases[i].trouble),
 					     "--gdb-oneapi /nonexistent"),
 				 cases[i].cause, cases[i].advice);
+	assert_only_host(capture_gpu("PROGRAM_ENDS=1 " DRIVER, ""), "the program has ended", "");
 	finish(&user);
 
 	user = start("env -u ZET_ENABLE_PROGRAM_DEBUGGING " USER);
@@ -298,7 +317,7 @@ TEST(each_refusal_says_what_to_do)
 	finish(&user);
 }
 
-TEST(a_failed_read_loses_little)
+TEST(a_failed_or_late_read_loses_little)
 {
 	start_user("pvc-O0");
 	assert_contains(capture_gpu("TROUBLE='zetDebugReadRegisters 2 0x7ffffffe' " DRIVER, ""),
@@ -310,6 +329,14 @@ TEST(a_failed_read_loses_little)
 	assert_query("snap.core",
 		     "select sum(active), count(function) from lanes where device_kind = 'intel'",
 		     "43,0");
+	assert_gpu_runs();
+
+	/* All 66 reads cannot fit. */
+	assert_contains(
+		capture_gpu("TROUBLE='zetDebugReadRegisters 0 slow' " DRIVER, "--gpu-timeout 1"),
+		"time ran out");
+	assert_query("snap.core", "select count(*) from lanes where active and thread = " FIRST,
+		     "8");
 	assert_gpu_runs();
 	finish(&user);
 }
@@ -349,29 +376,30 @@ TEST(the_gpu_runs_on_when_the_driver_crashes_or_hangs)
 TEST(the_gpu_runs_on_when_pcap_is_killed_or_interrupted)
 {
 	static const struct {
-		const char *trouble;
+		const char *settings;
 		int signal;
 	} cases[] = {
-		{ "zetDebugInterrupt 1 pause", SIGKILL },
-		{ "zetDebugReadRegisters 9 pause", SIGKILL },
-		{ "zetDebugReadMemory 3 pause", SIGINT },
-		{ "zetDebugWriteRegisters 2 pause", SIGKILL },
+		{ "TROUBLE='zetDebugInterrupt 1 pause' " DRIVER, SIGKILL },
+		{ "TROUBLE='zetDebugReadRegisters 9 pause' " DRIVER, SIGKILL },
+		{ "TROUBLE='zetDebugReadMemory 3 pause' " DRIVER, SIGINT },
+		{ "TROUBLE='zetDebugWriteRegisters 2 pause' " DRIVER, SIGKILL },
+		{ "GDB_WAY=pause " GDB_ONEAPI, SIGKILL },
 	};
 
 	start_user("pvc-O0");
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		output_of("rm -f paused go snap.core; " SCENE "pvc-O0");
 
-		struct target pcap = start("sh -c \"echo ready; TROUBLE='%s' " DRIVER
-					   "exec pcap --pid %d -o snap.core\"",
-					   cases[i].trouble, user.pid);
+		struct target pcap =
+			start("env %s sh -c 'echo ready; exec pcap --pid %d -o snap.core'",
+			      cases[i].settings, user.pid);
 
 		eventually("test -e paused");
 		kill(-pcap.pid, cases[i].signal); /* the whole group, as a terminal does */
 		output_of("touch go");
 		eventually("grep -q '^State:.Z' /proc/%d/status", pcap.pid);
 		discard(&pcap);
-		eventually(SCENE "check");
+		eventually("! test -s held && " SCENE "check");
 		if (cases[i].signal == SIGINT)
 			assert_query("snap.core",
 				     "select count(*) > 0 from frames where function = 'main'",
@@ -415,4 +443,106 @@ TEST(a_gdb_that_fails_or_is_not_intels_leaves_the_gpu_running)
 	assert_only_host(capture_gpu(NO_DRIVER, "--gdb-oneapi $GDB"), "knows no SIMD lanes",
 			 "put gdb-oneapi");
 	finish(&user);
+}
+
+/* Sets of random shape, as gdb-oneapi prints them. */
+static void print_registers(struct thread *thread, struct arena *arena, struct buffer *names,
+			    struct buffer *values)
+{
+	static const char *const prefixes[] = { NULL, "r", "a", "f" };
+	unsigned number = 0;
+
+	buffer_add_text(names, "^done,register-names=[\"ip\"");
+	buffer_add_text(values, "^done,register-values=[{number=\"0\",value=\"{a = 0x1}\"}");
+	for (uint32_t type = INTEL_GRF; type <= INTEL_FLAG; type++) {
+		size_t unit = 2U << random_below(3), units = 1 + random_below(4);
+		size_t width = unit * units, size = width * (1 + random_below(12));
+		uint8_t *bytes = arena_alloc(arena, size);
+
+		for (size_t at = 0; at < size; at++)
+			bytes[at] = (uint8_t)random_below(256);
+		array_add(&thread->registers, type, { bytes, size }, (uint32_t)width);
+		for (size_t at = 0, index = 0; at < size; at += width) {
+			buffer_format(names, ",\"%s%zu\"", prefixes[type], index++);
+			buffer_format(values, ",{number=\"%u\",value=\"%s", ++number,
+				      units > 1 ? "{" : "");
+			for (size_t i = 0; i < units; i++)
+				buffer_format(values, "%s0x%0*" PRIx64, i ? ", " : "",
+					      (int)(2 * unit),
+					      bytes_to_number(bytes + at + i * unit, unit, false));
+			buffer_add_text(values, units > 1 ? "}\"}" : "\"}");
+		}
+	}
+	buffer_add_text(names, "]");
+	buffer_add_text(values, "]");
+}
+
+TEST(registers_come_back_from_gdbs_text_as_whole_sets_or_not_at_all)
+{
+	for (int round = 0; round < 2000; round++) {
+		struct thread printed = { 0 }, read = { 0 };
+		AUTO_ARRAY register_places places = { 0 };
+		AUTO_BUFFER names = { 0 };
+		AUTO_BUFFER values = { 0 };
+		struct arena arena = { 0 };
+		struct mi_record record = { 0 };
+		bool damaged = round % 2;
+
+		print_registers(&printed, &arena, &names, &values);
+		assert_null(mi_parse(buffer_text(&names), &arena, &record));
+		gdb_place_registers(&record.value, &places);
+		if (damaged)
+			values.data[random_below(values.size)] = (uint8_t) "<>.r?"[random_below(5)];
+
+		struct error *error = mi_parse(buffer_text(&values), &arena, &record);
+		bool whole =
+			gdb_read_registers(error ? NULL : &record.value, &places, &read, &arena);
+
+		assert_true(whole || damaged);
+		assert_int_equal(whole, read.registers.count == printed.registers.count);
+		array_each(set, &read.registers) {
+			assert_true(bytes_equal(set->bytes, thread_registers(&printed, set->type)));
+			assert_int_equal(set->width,
+					 thread_register_set(&printed, set->type)->width);
+		}
+		error_free(error);
+		array_free(&printed.registers);
+		array_free(&read.registers);
+		arena_free(&arena);
+	}
+}
+
+TEST(a_damaged_image_gives_a_possible_simd_width_or_none)
+{
+	size_t size = 0, described = 0;
+	AUTO_FREE char *image = file_read(
+		AT_FDCWD, text("%s/tests/data/intel/diverge-pvc-O0.loaded.elf", getenv("SOURCE")),
+		&size);
+	/* .ze_info, the names of the sections and their headers. */
+	size_t tail = size - (size_t)((char *)memmem(image, size, "---\n", 4) - image);
+
+	for (int round = 0; round < 500; round++) {
+		struct buffer copy = { 0 };
+		struct space space = { 0 };
+		struct kernel_codes codes = { 0 };
+
+		buffer_add(&copy, image, size);
+		for (uint64_t changes = random_below(4); changes--;)
+			copy.data[size - 1 - random_below(tail)] = (uint8_t)random_below(128);
+
+		struct source *source = source_from_buffer(&copy);
+
+		array_add(&space.images, "image", .size = size, source);
+		kernel_codes_index(&codes, &space);
+
+		const struct kernel_code *code = kernel_code_at(&codes, 0xffff8000fff01f20);
+		uint32_t width = code ? code->simd_width : 0;
+
+		assert_true(width <= 32 && !(width & (width - 1)));
+		described += width == 16 && code->local_size == 256 && code->stack_calls;
+		kernel_codes_free(&codes);
+		array_free(&space.images);
+		source->destroy(source);
+	}
+	assert_in_range(described, 150, 490);
 }

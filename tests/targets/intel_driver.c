@@ -4,9 +4,11 @@
  * name, it stands in for a loader too: one that can ask a thread for its register sets.
  *
  * TROUBLE="CALL N WHAT" spoils the Nth call of that name, or each if N is 0. WHAT is a result, or:
- *   hang, crash, kill   as they say; kill is SIGKILL
+ *   hang, slow, crash   as they say
+ *   kill                raises SIGKILL
  *   pause               makes the file "paused", and waits for the file "go"
  * With NO_TILE_SESSIONS set, only the whole device can be attached, and it shows the first tile.
+ * With PROGRAM_ENDS, the session ends in place of an answer to the interrupt.
  */
 #include "common.h"
 
@@ -89,6 +91,8 @@ static ze_result_t trouble(const char *call)
 		pause();
 	if (!strcmp(what, " crash") || !strcmp(what, " kill"))
 		raise(what[1] == 'c' ? SIGSEGV : SIGKILL);
+	if (!strcmp(what, " slow"))
+		usleep(25000);
 	if (!strcmp(what, " pause"))
 		for (close(creat("paused", 0600)); access("go", F_OK);)
 			usleep(1000);
@@ -96,8 +100,11 @@ static ze_result_t trouble(const char *call)
 }
 
 #define MAY_FAIL                                                                                   \
-	for (ze_result_t spoilt = trouble(__func__); spoilt;)                                      \
-	return spoilt
+	do {                                                                                       \
+		ze_result_t spoilt = trouble(__func__);                                            \
+		if (spoilt)                                                                        \
+			return spoilt;                                                             \
+	} while (0)
 
 #define SESSION(handle)                                                                            \
 	struct device *device = (struct device *)(handle);                                         \
@@ -376,6 +383,11 @@ ze_result_t zetDebugInterrupt(zet_debug_session_handle_t session, ze_device_thre
 {
 	SESSION(session);
 	REQUIRE(is_all(id) && !device->interrupting);
+	if (getenv("PROGRAM_ENDS")) {
+		post(device, ZET_DEBUG_EVENT_TYPE_PROCESS_EXIT);
+		post(device, ZET_DEBUG_EVENT_TYPE_DETACHED);
+		return ZE_RESULT_SUCCESS;
+	}
 	device->interrupting = true;
 	scene->interrupts++;
 	return ZE_RESULT_SUCCESS;

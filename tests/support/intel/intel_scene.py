@@ -30,7 +30,7 @@ from typing import Any
 
 CODE_BASE = 0xFFFF800000000000
 LOAD = CODE_BASE + 0xFFF00000
-IMAGE = 0x55AA00001000
+IMAGE, DATA = 0x55AA00001000, 0xFFFF800100000000
 GENERAL_BASE = 0xFFFF810000000000
 LAUNCH, LOCAL_IDS = GENERAL_BASE + 0x20400, GENERAL_BASE + 0x20000
 PRIVATE, SCRATCH = 0xFFFFD55600000000, 0x810100000000
@@ -150,6 +150,16 @@ class Scene:
                 + entry(words(0, LOAD + start, end - start) + b"\x02\x50" + frame_at(3)
                         + b"\x10" + leb128(last) + at_frame + b"\x10\0" + at_frame))
 
+    def add_data_segments(self) -> None:
+        """Two that start as an ELF header, with no flags. Only the first is readable on the GPU."""
+        put(self.image, len(self.image) - 52, 0, 4)
+        put(self.image, 0x38, 3, 2)
+        for address, name in ((DATA, ".misc.buildOptions"), (DATA + 0x10000, ".spv")):
+            self.image += words(1, 0, address, 0, 32, 32, 1)
+            header = self.section_header(name)
+            self.image[header + 8:header + 40] = words(2, address, 0, 32)
+        self.add_region(DATA, b"\x4d")
+
     def edit_image(self) -> None:
         if "O2" in self.build:  # This compiler puts the end of the kernel in the wrong place.
             self.replace(words(LOAD, LOAD + 0x50), words(LOAD, LOAD + 0x298))
@@ -161,7 +171,7 @@ class Scene:
                 new = new.replace("088f", "0a0f01", self.grfs == 256)
                 self.replace(bytes.fromhex(old), bytes.fromhex(new))
             self.replace(b"\x0e" + words(0x0A << 56), b"\x03" + words(1 << 28))
-            put(self.image, struct.unpack_from("<Q", self.image, 0x20)[0] + 4, 0, 4)
+            self.add_data_segments()
         if "current" in self.ways and "O0" in self.build:
             frames, header = self.current_frames(), self.section_header(".debug_frame")
             self.image[header + 24:header + 40] = words(len(self.image), len(frames))
@@ -188,7 +198,8 @@ class Scene:
         implicit = struct.pack("<4B3I8Q3I36x", 112, 0, 1, self.width, self.group_size, 1, 1,
                                self.groups * self.group_size, 1, 1, 0, 0, 0, 0, LOCAL_IDS,
                                self.groups, 1, 1)
-        own = struct.pack("<6I8xQQi", 0, 0, 0, self.group_size, 1, 1, IN, OUT, BIAS)
+        # Only a variable leads to OUT.
+        own = struct.pack("<6I8xQQi", 0, 0, 0, self.group_size, 1, 1, IN, 0, BIAS)
         self.add_region(LOCAL_IDS, ids.ljust(LAUNCH - LOCAL_IDS, b"\0")
                         + (own if "implicit0" in self.ways else implicit + own))
 
