@@ -52,7 +52,7 @@ LOADER_TABLES = $(shell echo | $(CC) -E -include level_zero/ze_ddi.h -include le
 	-include level_zero/zet_ddi.h - | grep -ow 'ze[a-z]*Get[A-Za-z]*ProcAddrTable' | \
 	grep -Ev 'zeGet(Global|Driver|Device)P|zetGet(Device|Debug)P')
 
-$(INTEL_DRIVER) $(INTEL_LOADER): tests/targets/intel_driver.c tests/targets/common.h
+$(INTEL_DRIVER) $(INTEL_LOADER): tests/targets/intel_driver.c tests/targets/common.h | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(COMPILE_TARGET) -O1 -shared -fPIC -Wl,-Bsymbolic -o $@ $< \
 		$(LOADER_TABLES:%=-Wl,--defsym=%=empty_table)
