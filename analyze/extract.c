@@ -2,6 +2,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/debuginfo/epiphany.h"
 #include "lib/debuginfo/link_map.h"
 
 #include <dirent.h>
@@ -191,21 +192,61 @@ static struct error *write_cuda_dumps(const char *directory, const struct snapsh
 }
 
 /* For the vendor's disassembler. */
-static struct error *write_images(const char *directory, const struct input *input)
+static struct error *write_images(const char *folder, const struct device *device)
 {
-	array_each(program, &input->programs) {
-		size_t number = 0;
+	size_t number = 0;
 
-		array_each(image, &(*program)->space->images) {
+	array_each(space, &device->spaces) {
+		array_each(image, &(*space)->images) {
+			if ((*space)->repeats)
+				break;
+
 			AUTO_FREE char *name = must_format(
-				"device-%" PRId64 "/%zu.%s",
-				input_device_id(input, (*program)->device), ++number,
-				(*program)->device->machine == EM_CUDA ? "cubin" : "elf");
+				"%zu.%s", ++number, device->machine == EM_CUDA ? "cubin" : "elf");
 
 			TRY(write_file(
-				directory, name, image->source,
+				folder, name, image->source,
 				(struct range){ image->offset, image->offset + image->size }));
 		}
+	}
+	return NULL;
+}
+
+/* What was not captured ends one file and starts another, so that it never passes for zeros. */
+static struct error *write_chip_memory(const char *folder, const struct space *mesh,
+				       const struct device *chip)
+{
+	array_each(extent, &mesh->memory) {
+		uint64_t start = extent->range.start, local = low_bits(start, CORE_SHIFT);
+		AUTO_BUFFER name = { 0 };
+
+		array_each(core, &chip->threads)
+			if (core->unit.value == start >> CORE_SHIFT && !name.size)
+				buffer_format(&name, "core-%" PRIu64 "-%" PRIu64,
+					      epiphany_row(core->tid), epiphany_column(core->tid));
+		if (!name.size)
+			buffer_format(&name, "dram-%" PRIx64, start);
+		else if (local)
+			buffer_format(&name, "-from-%" PRIx64, local);
+		buffer_add_text(&name, ".bin");
+		if (extent->source)
+			TRY(write_file(
+				folder, buffer_text(&name), extent->source,
+				(struct range){ extent->offset,
+						extent->offset + range_size(extent->range) }));
+	}
+	return NULL;
+}
+
+static struct error *write_devices(const char *directory, const struct input *input)
+{
+	array_each(device, &input->snapshot->devices) {
+		AUTO_FREE char *folder = must_format("%s/device-%" PRId64, directory,
+						     input_device_id(input, *device));
+
+		TRY(write_images(folder, *device));
+		if ((*device)->machine == EM_EPIPHANY && *device != snapshot_host(input->snapshot))
+			TRY(write_chip_memory(folder, (*device)->spaces.items[0], *device));
 	}
 	return NULL;
 }
@@ -227,6 +268,6 @@ struct error *extract(const struct input *input, const char *directory)
 		TRY(write_sysroot(root, input->programs.items[0]));
 		print_command(absolute ?: directory, root, snapshot->executable);
 	}
-	TRY(write_images(directory, input));
+	TRY(write_devices(directory, input));
 	return write_cuda_dumps(absolute ?: directory, snapshot);
 }

@@ -93,7 +93,7 @@ static struct context find_context(struct request *request, int thread_at, int l
 	else if (!id.known && world->inputs.count != 1)
 		request->error = error_new("with several snapshots, give a thread");
 	else if (!id.known && !snapshot_has_host(world->inputs.items[0]->snapshot) &&
-		 world->inputs.items[0]->programs.count > 2)
+		 world->inputs.items[0]->snapshot->devices.count > 2)
 		request->error = error_new("with several GPUs, give a thread");
 	else if (!id.known)
 		return (struct context){ world->inputs.items[0]->programs.items[!snapshot_has_host(

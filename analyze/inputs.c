@@ -1,9 +1,9 @@
 #include "analyze/inputs.h"
 
-#include "capture/gpu/dumps.h"
-#include "capture/gpu/waiting.h"
-#include "capture/linux/reader.h"
+#include "capture/capture.h"
+#include "capture/dumps.h"
 #include "capture/nvidia/dump.h"
+#include "capture/waiting.h"
 #include "lib/debuginfo/foreign.h"
 #include "lib/snapshot/core_read.h"
 
@@ -56,8 +56,7 @@ struct error *inputs_add_path(struct inputs *inputs, const char *path)
 	return found ? NULL : error_new("%s holds no core files", path);
 }
 
-struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs,
-				 const struct gpu_options *gpu)
+struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs)
 {
 	struct progress progress = { 0 };
 	struct capture_request request = { pid,
@@ -66,13 +65,16 @@ struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_ne
 					   .without_causes = !needs.causes,
 					   .core = -1,
 					   .progress = &progress,
-					   .gpu = *gpu };
+					   .gpu = inputs->options->gpu,
+					   .epiphany = inputs->options->epiphany,
+					   .chip_extent = needs.chip };
 	struct snapshot *snapshot;
 
 	request.gpu.disabled |= !needs.gpu;
+	request.epiphany.disabled |= !needs.gpu;
 	progress_start(&progress);
 
-	struct error *error = linux_capture(&request, &snapshot);
+	struct error *error = capture_run(&request, &snapshot);
 
 	progress_finish(&progress);
 	interruption_take_effect();
@@ -112,7 +114,9 @@ static void move_dump(struct snapshot *from, struct snapshot *host)
 void inputs_finish(struct inputs *inputs, struct world *world)
 {
 	array_each(snapshot, &inputs->snapshots) {
-		struct snapshot *host = snapshot_has_host(*snapshot) || !(*snapshot)->complete
+		struct snapshot *host = snapshot_has_host(*snapshot) || (*snapshot)->producer ||
+							!(*snapshot)->complete ||
+							!(*snapshot)->dumps.count
 						? NULL
 						: host_of(inputs, (*snapshot)->dumps.items);
 
@@ -121,7 +125,8 @@ void inputs_finish(struct inputs *inputs, struct world *world)
 	}
 	array_each(snapshot, &inputs->snapshots) {
 		inputs->unreadable += (size_t)error_report(
-			error_wrap(dumps_read(*snapshot), "%s", (*snapshot)->path));
+			error_wrap(dumps_read(*snapshot, &inputs->options->epiphany), "%s",
+				   (*snapshot)->path ?: "the chip"));
 		if (snapshot_has_host(*snapshot) || (*snapshot)->devices.count > 1)
 			world_add(world, *snapshot);
 		else

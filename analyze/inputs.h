@@ -1,18 +1,19 @@
 #pragma once
 
 #include "analyze/needs.h"
+#include "analyze/options.h"
 #include "analyze/world.h"
-#include "capture/gpu/options.h"
 #include "lib/base/error.h"
 
 struct inputs {
+	const struct options *options;
 	ARRAY(struct snapshot *) snapshots;
 	size_t unreadable; /* files; each has been reported */
 };
 
 /* A core file or CUDA dump, or a folder of them. */
 struct error *inputs_add_path(struct inputs *inputs, const char *path);
-struct error *inputs_add_process(struct inputs *inputs, pid_t pid, struct sql_needs needs,
-				 const struct gpu_options *gpu);
+/* With a pid of 0, the chip alone. It is all free again when this returns. */
+struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs);
 /* Joins each CUDA dump to its host's core, if that is among them, and hands all over. */
 void inputs_finish(struct inputs *inputs, struct world *world);

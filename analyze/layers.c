@@ -57,6 +57,8 @@ static bool is_system_place(struct program *program, const struct place *place)
 		       strstr(place->file, "/include/sycl/") ||
 		       strstr(place->file, "/cuda/include/") ||
 		       strstr(place->file, "-linux/include/");
+	if (program->device != snapshot_host(program->snapshot))
+		return false;
 	if (snapshot_auxv_entry(program->snapshot, AT_BASE).value)
 		return text_equal(place->function, "_start");
 

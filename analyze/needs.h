@@ -1,13 +1,14 @@
 /* What a live query must copy from the process, judged by the words in its SQL. */
 #pragma once
 
-#include <stdbool.h>
+#include "capture/epiphany/options.h"
 
 struct sql_needs {
 	bool memory; /* beyond the stacks */
 	bool openmp;
 	bool causes; /* of its waits, which lie outside the snapshot */
-	bool gpu;
+	bool gpu;    /* or any other device */
+	enum chip_extent chip;
 };
 
 struct sql_needs sql_needs(const char *sql);

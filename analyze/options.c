@@ -11,6 +11,7 @@
 static const char help[] =
 	"Usage: panalyze INPUT... [SQL]\n"
 	"       panalyze --pid PID [SQL]\n"
+	"       panalyze --epiphany HOST:PORT|NODE [SQL]\n"
 	"Ask in SQL what a program was doing. An input is a core file or CUDA dump, plain or\n"
 	"compressed, or a folder of them. With no SQL, print a summary.\n"
 	"\n"
@@ -30,7 +31,7 @@ static const char help[] =
 	"      --schema          describe every table and column\n"
 	"  -h, --help            show this help\n"
 	"      --version         show the version\n"
-	"\n" GPU_HELP "\n"
+	"\n" GPU_HELP "\n" EPIPHANY_HELP "\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n"
 	"\n"
 	"Named queries:\n";
@@ -63,6 +64,7 @@ static const struct option known_options[] = {
 	{ "ompd-library", required_argument, NULL, OMPD_LIBRARY },
 	{ "extract", required_argument, NULL, EXTRACT },
 	GPU_LONG_OPTIONS,
+	EPIPHANY_LONG_OPTIONS,
 	{ "schema", no_argument, NULL, SCHEMA },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, SHOW_VERSION },
@@ -153,7 +155,8 @@ static void apply(int option, struct options *options, struct search_paths *path
 	case SHOW_VERSION:
 		print_version();
 	default:
-		if (!gpu_option_apply(&options->gpu, option, optarg))
+		if (!gpu_option_apply(&options->gpu, option, optarg) &&
+		    !epiphany_option_apply(&options->epiphany, option, optarg))
 			usage_hint();
 	}
 }
@@ -161,6 +164,11 @@ static void apply(int option, struct options *options, struct search_paths *path
 static bool looks_like_sql(const char *argument)
 {
 	return strpbrk(argument, " \t\r\n") && access(argument, F_OK);
+}
+
+static bool is_live(const struct options *options)
+{
+	return options->pids.count || options->epiphany.chip;
 }
 
 struct options options_parse(int argc, char **argv, struct search_paths *paths,
@@ -181,11 +189,15 @@ struct options options_parse(int argc, char **argv, struct search_paths *paths,
 	    looks_like_sql(options.inputs.items[0]))
 		usage_error("there is no file '%s'; if that is SQL, put a core file before it",
 			    options.inputs.items[0]);
-	if (!options.inputs.count && !options.pids.count)
+	if (!options.inputs.count && !is_live(&options))
 		usage_error("name a core file, or a process with --pid");
 	if (gpu_options_given(&options.gpu) && !options.pids.count)
 		usage_error("the options for capturing GPUs are for --pid");
-	if (options.extract_to && options.pids.count)
+	if (epiphany_capture_options_given(&options.epiphany) && !is_live(&options))
+		usage_error("the options for capturing a chip are for --epiphany or --pid");
+	if (options.epiphany.chip && options.pids.count > 1)
+		usage_error("--epiphany goes with one --pid");
+	if (options.extract_to && is_live(&options))
 		usage_error("--extract takes a core file");
 	return options;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analyze/script.h"
+#include "capture/epiphany/options.h"
 #include "capture/gpu/options.h"
 
 struct options {
@@ -10,6 +11,7 @@ struct options {
 	const char *extract_to, *ompd_library;
 	enum format format;
 	struct gpu_options gpu;
+	struct epiphany_options epiphany;
 };
 
 /* Ends the program after --help, or if the usage is wrong. */

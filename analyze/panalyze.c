@@ -47,6 +47,7 @@ static struct error *open_inputs(struct run *run)
 {
 	struct sql_needs needs = sql_needs(run->script.sql);
 
+	run->inputs.options = &run->options;
 	if (run->options.ompd_library) {
 		TRY(error_wrap(ompd_open(run->options.ompd_library, &run->world.ompd),
 			       "--ompd-library"));
@@ -55,7 +56,9 @@ static struct error *open_inputs(struct run *run)
 	array_each(path, &run->options.inputs)
 		TRY(inputs_add_path(&run->inputs, *path));
 	array_each(pid, &run->options.pids)
-		TRY(inputs_add_process(&run->inputs, *pid, needs, &run->options.gpu));
+		TRY(inputs_add_live(&run->inputs, *pid, needs));
+	if (run->options.epiphany.chip && !run->options.pids.count)
+		TRY(inputs_add_live(&run->inputs, 0, needs));
 	inputs_finish(&run->inputs, &run->world);
 	return NULL;
 }

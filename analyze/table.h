@@ -60,6 +60,7 @@ extern const struct table snapshots_table, devices_table, threads_table, lanes_t
 	registers_table, frames_table, stacks_table, stack_members_table, variables_table,
 	globals_table, mappings_table, modules_table, symbols_table, open_files_table,
 	environment_table, problems_table, omp_runtimes_table, regions_table, omp_threads_table,
-	tasks_table, task_dependencies_table, icvs_table, waits_table, kernels_table, faults_table;
+	tasks_table, task_dependencies_table, icvs_table, waits_table, kernels_table, faults_table,
+	epiphany_cores_table, epiphany_dma_table;
 
 int tables_register(sqlite3 *database, struct world *world);

@@ -1,7 +1,8 @@
+#include "capture/capture.h"
+#include "capture/epiphany/epiphany.h"
 #include "capture/gpu/gpu.h"
-#include "capture/gpu/waiting.h"
-#include "capture/linux/reader.h"
 #include "capture/output.h"
+#include "capture/waiting.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/base/usage.h"
@@ -10,9 +11,11 @@
 #include <stdio.h>
 
 #define DEFAULT_PATTERN "pcap.%p.core"
+#define CHIP_PATTERN "pcap.epiphany.%t.core"
 
 static const char help[] =
 	"Usage: pcap --pid PID [-o FILE] [OPTION]...\n"
+	"       pcap --epiphany HOST:PORT|NODE [--device-exe FILE]... [-o FILE | --resume]\n"
 	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
 	"\n"
 	"  -p, --pid PID      the process\n"
@@ -26,17 +29,39 @@ static const char help[] =
 	"      --freeze       keep the process stopped for the whole copy\n"
 	"  -h, --help         show this help\n"
 	"      --version      show the version\n"
-	"\n" GPU_HELP "\n"
+	"\n" GPU_HELP "\n" EPIPHANY_HELP
+	"      --resume[=all]         release the cores that a killed pcap left halted; or all\n"
+	"\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 
 struct options {
 	struct capture_request request;
 	const char *pattern;
+	bool resume, resume_all;
 };
+
+static void complete_options(struct options *options)
+{
+	struct capture_request *request = &options->request;
+
+	if (options->resume && (!request->epiphany.chip || request->pid || options->pattern))
+		usage_error("--resume takes no snapshot; give it with --epiphany alone");
+	if (!request->pid && !request->epiphany.chip)
+		usage_error("name the process with --pid");
+	options->pattern = options->pattern ?: request->pid ? DEFAULT_PATTERN : CHIP_PATTERN;
+	if (!*options->pattern)
+		usage_error("-o needs a file name");
+	request->chip_extent = request->stacks_only ? CHIP_STACKS : CHIP_MEMORY;
+	request->codec = codec_for_name(options->pattern);
+	if (request->codec && !request->codec->pack_block)
+		usage_error("pcap compresses to .zst or .xz, which can be queried in place, but "
+			    "not to %s",
+			    request->codec->suffix);
+}
 
 static struct options parse_options(int argc, char **argv)
 {
-	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, SHOW_VERSION };
+	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, RESUME, SHOW_VERSION };
 	static const struct option known_options[] = {
 		{ "pid", required_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
@@ -44,13 +69,15 @@ static struct options parse_options(int argc, char **argv)
 		{ "stacks-only", no_argument, NULL, STACKS_ONLY },
 		{ "bundle", no_argument, NULL, BUNDLE },
 		{ "debug-dir", required_argument, NULL, DEBUG_DIR },
+		{ "resume", optional_argument, NULL, RESUME },
 		GPU_LONG_OPTIONS,
+		EPIPHANY_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, SHOW_VERSION },
 		{ 0 },
 	};
 	static struct search_paths bundle_paths;
-	struct options options = { .pattern = DEFAULT_PATTERN };
+	struct options options = { 0 };
 
 	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
 		switch (option) {
@@ -74,41 +101,41 @@ static struct options parse_options(int argc, char **argv)
 		case DEBUG_DIR:
 			array_add(&bundle_paths.debug_directories, optarg);
 			break;
+		case RESUME:
+			options.resume = true;
+			options.resume_all = optarg;
+			if (optarg && !text_equal(optarg, "all"))
+				usage_error("--resume takes nothing, or =all");
+			break;
 		case 'h':
 			fputs(help, stdout);
 			exit(EXIT_SUCCESS);
 		case SHOW_VERSION:
 			print_version();
 		default:
-			if (!gpu_option_apply(&options.request.gpu, option, optarg))
+			if (!gpu_option_apply(&options.request.gpu, option, optarg) &&
+			    !epiphany_option_apply(&options.request.epiphany, option, optarg))
 				usage_hint();
 		}
 	}
 	if (optind < argc)
 		usage_error("unexpected argument '%s'; name the process with --pid", argv[optind]);
-	if (!options.request.pid)
-		usage_error("name the process with --pid");
-	if (!*options.pattern)
-		usage_error("-o needs a file name");
 	if (bundle_paths.debug_directories.count && !options.request.bundle)
 		usage_error("--debug-dir is for --bundle");
-	options.request.codec = codec_for_name(options.pattern);
-	if (options.request.codec && !options.request.codec->pack_block)
-		usage_error("pcap compresses to .zst or .xz, which can be queried in place, but "
-			    "not to %s",
-			    options.request.codec->suffix);
+	complete_options(&options);
 	return options;
 }
 
-static void describe_gpus(struct buffer *out, const struct snapshot *snapshot)
+static void describe_devices(struct buffer *out, const struct snapshot *snapshot)
 {
 	bool missed = false;
 
 	array_each(problem, &snapshot->problems)
 		missed |= text_equal(problem->kind, PROBLEM_GPU);
 	array_each(dump, &snapshot->dumps)
-		buffer_format(out, "; %.1f MiB of GPU state, paused %.1f ms",
-			      (double)dump->size / MIB, (double)dump->pause.value / MILLISECOND);
+		buffer_format(out, "%s%.1f MiB of %s state, paused %.1f ms", out->size ? "; " : "",
+			      (double)dump->size / MIB, dump->holds ?: "GPU",
+			      (double)dump->pause.value / MILLISECOND);
 	if (missed && !snapshot->dumps.count)
 		buffer_add_text(out, "; no GPU state");
 }
@@ -116,18 +143,21 @@ static void describe_gpus(struct buffer *out, const struct snapshot *snapshot)
 static void report(const struct snapshot *snapshot, const char *path)
 {
 	size_t threads = snapshot_host(snapshot)->threads.count;
-	AUTO_BUFFER gpus = { 0 };
+	AUTO_BUFFER contents = { 0 };
 
 	array_each(problem, &snapshot->problems)
-		if (problem->advice && text_equal(problem->kind, PROBLEM_GPU))
+		if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
+					text_equal(problem->kind, PROBLEM_EPIPHANY)))
 			text_notice("%s; %s", problem->message, problem->advice);
 		else
 			text_notice("%s", problem->message);
-	describe_gpus(&gpus, snapshot);
-	text_notice("wrote %s: %zu thread%s, paused %.1f ms (%s)%s",
-		    text_equal(path, "-") ? "standard output" : path, threads,
-		    threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,
-		    snapshot->method, buffer_text(&gpus));
+	if (snapshot_has_host(snapshot))
+		buffer_format(&contents, "%zu thread%s, paused %.1f ms (%s)", threads,
+			      threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,
+			      snapshot->method);
+	describe_devices(&contents, snapshot);
+	text_notice("wrote %s%s: %s", text_equal(path, "-") ? "standard output" : path,
+		    snapshot->partial ? ", which is partial" : "", buffer_text(&contents));
 }
 
 static struct error *capture_to(struct output *output, const struct options *options)
@@ -143,7 +173,7 @@ static struct error *capture_to(struct output *output, const struct options *opt
 	request.progress = &progress;
 	progress_start(&progress);
 
-	struct error *error = linux_capture(&request, &snapshot);
+	struct error *error = capture_run(&request, &snapshot);
 
 	progress_finish(&progress);
 	error = error ?: output_name(options->pattern, snapshot, &path) ?: output_publish(output, path);
@@ -153,23 +183,30 @@ static struct error *capture_to(struct output *output, const struct options *opt
 	return error;
 }
 
-int main(int argc, char **argv)
+static struct error *take_snapshot(const struct options *options)
 {
-	program_init();
-
-	struct options options = parse_options(argc, argv);
 	AUTO_FREE char *checked = NULL;
-	struct error *error = output_name(options.pattern, NULL, &checked);
 	struct output output;
 
-	if (error) {
-		error_report(error);
+	if (error_report(output_name(options->pattern, NULL, &checked)))
 		usage_hint();
-	}
-	error = capture_to(&output, &options);
-	output_close(&output);
 
-	int status = error_report(error);
+	struct error *error = capture_to(&output, options);
+
+	output_close(&output);
+	return error;
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+
+	program_init();
+	options = parse_options(argc, argv);
+
+	int status = error_report(
+		options.resume ? epiphany_resume(&options.request.epiphany, options.resume_all)
+			       : take_snapshot(&options));
 
 	interruption_take_effect();
 	return status;

@@ -8,6 +8,7 @@ static const char *const origin_names[] = {
 	[FROM_FRAME_POINTER] = "frame-pointer",
 	[FROM_CALL] = "call",
 	[FROM_DRIVER] = "driver",
+	[FROM_INTERRUPT] = "interrupt",
 };
 
 static const char *const layer_names[] = {

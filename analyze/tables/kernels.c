@@ -93,6 +93,7 @@ static struct fault fault_of(const struct actor *actor)
 			fault.facts.pc = lane_pc(actor->program->device, thread, lane);
 		fault.lanes |= (uint64_t)(lane->fault != NULL) << lane->number;
 	}
+	fault.lanes = fault.lanes ?: thread_mask(thread, true);
 	if (!fault.facts.pc.known)
 		fault.facts.pc = thread_pc(actor->program->device, thread);
 	return fault;

@@ -98,19 +98,26 @@ static struct cell module_cell(struct row *row, int column)
 			       : NULL_CELL;
 	case modules_embedded:
 		kept = space_kept_file(row->part->program->space, module);
-		return cell_integer((kept && kept->size) || program_dialect(row->part->program));
+		return cell_integer((kept && kept->size) ||
+				    row->part->program->space->images.count);
 	default:
 		return module_file_cell(row->part, column);
 	}
 }
 
-const struct table modules_table = { &modules_schema, PER_MODULE, 1, NULL, module_cell };
+static struct rows list_module(const struct part *part)
+{
+	return (struct rows){ part, !part->program->space->repeats };
+}
+
+const struct table modules_table = { &modules_schema, PER_MODULE, 1, list_module, module_cell };
 
 static struct rows list_symbols(const struct part *part)
 {
 	struct image *image = program_image(part->program, part->module);
 
-	return image ? ROWS_OF(&image_symbols(image)->symbols) : (struct rows){ 0 };
+	return image && !part->program->space->repeats ? ROWS_OF(&image_symbols(image)->symbols)
+						       : (struct rows){ 0 };
 }
 
 static const char *symbol_kind(uint8_t type)

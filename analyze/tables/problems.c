@@ -3,6 +3,7 @@
 #include "analyze/openmp.h"
 #include "analyze/table.h"
 #include "lib/base/text.h"
+#include "lib/debuginfo/epiphany.h"
 
 #define MOST_NOTICES 5
 
@@ -106,7 +107,7 @@ static void add_modules(struct survey *survey, struct program *program)
 	const struct loaded_module *main = program_main_module(program);
 
 	array_each(module, &program->modules) {
-		if (program_dialect(program))
+		if (program->space->images.count && !program->space->repeats)
 			add_kernel_trouble(survey, *module);
 		if ((*module)->sought)
 			add_file_trouble(survey, *module, *module == main);
@@ -144,6 +145,14 @@ static void add_stack_trouble(struct survey *survey, struct actor *actor, const 
 			  "supply any file that is missing; see frames.found_by", actor->id);
 }
 
+static bool lacks_program(const struct actor *actor)
+{
+	const struct program *program = actor->program;
+
+	return program->arch == &arch_epiphany && program->generated_sought &&
+	       !program->modules.count && epiphany_is_loaded(&program->space->memory, 0);
+}
+
 /* A stack that many lanes share is named once, with the first thread that has it. */
 static void add_stack_troubles(struct survey *survey, const struct input *input)
 {
@@ -152,7 +161,12 @@ static void add_stack_troubles(struct survey *survey, const struct input *input)
 	for (size_t i = 0; i < input->thread_count; i++) {
 		struct actor *actor = &world->actors.items[input->first_thread + i];
 
-		add_stack_trouble(survey, actor, &actor->trace);
+		if (lacks_program(actor))
+			array_add(&survey->troubles, "module",
+				  "an Epiphany core holds a program that no --device-exe matches",
+				  "give its ELF file with --device-exe", actor->id);
+		else
+			add_stack_trouble(survey, actor, &actor->trace);
 		for (const struct strand *strand = actor->strands; strand; strand = strand->next)
 			if (strand->trace != &actor->trace)
 				add_stack_trouble(survey, actor, strand->trace);
@@ -266,7 +280,11 @@ void problems_report(struct world *world)
 			uint64_t key = hash_text(0, trouble->message);
 
 			if (!map_get(&said, key) && said.count < MOST_NOTICES)
-				text_notice("%s: %s; %s", (*input)->snapshot->path ?: "the process",
+				text_notice("%s: %s; %s",
+					    (*input)->snapshot->path
+						    ?: snapshot_has_host((*input)->snapshot)
+						       ? "the process"
+						       : "the chip",
 					    trouble->message ?: "", trouble->advice ?: "");
 			map_put(&said, key, world);
 		}

@@ -37,7 +37,7 @@ static struct cell snapshot_cell(struct row *row, int column)
 		[snapshots_exit_code] = cell_maybe(snapshot->exit_code),
 		[snapshots_method] = cell_text(snapshot->method),
 		[snapshots_pause_ms] = cell_duration(snapshot->pause, MILLISECOND),
-		[snapshots_complete] = cell_integer(snapshot->complete),
+		[snapshots_complete] = cell_integer(snapshot->complete && !snapshot->partial),
 	};
 
 	return column == snapshots_taken_at

@@ -128,7 +128,9 @@ static struct rows list_globals(const struct part *part)
 		return (struct rows){ 0 };
 	image_index_entities(image);
 	array_each(entity, &image->globals) {
-		if (!global_is_thread_local(&context, *entity)) {
+		/* Each Epiphany core has its own. */
+		if (part->program->arch != &arch_epiphany &&
+		    !global_is_thread_local(&context, *entity)) {
 			array_add(&globals, *entity);
 			continue;
 		}

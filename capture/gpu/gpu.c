@@ -1,9 +1,9 @@
 #include "capture/gpu/gpu.h"
 
 #include "capture/gpu/vendors.h"
-#include "capture/gpu/waiting.h"
 #include "capture/intel/intel.h"
 #include "capture/nvidia/nvidia.h"
+#include "capture/waiting.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -24,21 +24,13 @@ static const struct route {
 	{ GPU_AMD, "AMD", amd_capture },
 };
 
-const char *gpu_target_variable(const struct snapshot *snapshot, const char *name)
-{
-	array_each(entry, &snapshot->environment)
-		if (text_starts_with(*entry, name) && (*entry)[strlen(name)] == '=')
-			return *entry + strlen(name) + 1;
-	return NULL;
-}
-
 static void take_route(const struct route *route, struct gpu_request request,
 		       struct snapshot *snapshot)
 {
 	request.deadline = clock_now() + gpu_timeout(request.options);
 
 	struct error *error =
-		was_interrupted() ? error_new("interrupted") : route->capture(&request, snapshot);
+		was_interrupted() ? error_new(INTERRUPTED) : route->capture(&request, snapshot);
 
 	if (error)
 		snapshot_add_problem(snapshot, PROBLEM_GPU, request.advice,

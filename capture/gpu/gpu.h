@@ -33,9 +33,6 @@ static inline struct error *gpu_advise(struct gpu_request *request, const char *
 	return error;
 }
 
-/* The value that the process started with; or NULL. */
-const char *gpu_target_variable(const struct snapshot *snapshot, const char *name);
-
 /* Whatever fails becomes a problem of the snapshot. */
 void gpu_capture(const struct target *target, const struct gpu_options *options,
 		 const char *scratch_directory, struct snapshot *snapshot);

@@ -3,19 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/usage.h"
 
-#define LONGEST_SECONDS 1e6
-
-static uint64_t parse_timeout(const char *text)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (*end || !(seconds >= 0.001 && seconds <= LONGEST_SECONDS))
-		usage_error("--gpu-timeout takes seconds, from 0.001 to %.0f, not '%s'",
-			    LONGEST_SECONDS, text);
-	return (uint64_t)(seconds * SECOND);
-}
-
 bool gpu_option_apply(struct gpu_options *options, int option, const char *argument)
 {
 	switch (option) {
@@ -26,7 +13,7 @@ bool gpu_option_apply(struct gpu_options *options, int option, const char *argum
 		options->all_memory = true;
 		break;
 	case GPU_TIMEOUT:
-		options->timeout = parse_timeout(argument);
+		options->timeout = usage_seconds("--gpu-timeout", argument);
 		break;
 	case CUDA_GDB:
 		options->cuda_gdb = argument;

@@ -1,7 +1,7 @@
 #include "capture/gpu/tool.h"
 
 #include "capture/gpu/guard.h"
-#include "capture/gpu/waiting.h"
+#include "capture/waiting.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 

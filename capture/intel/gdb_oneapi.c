@@ -65,7 +65,7 @@ static bool read_memory(struct tile *tile, size_t thread, enum tile_memory memor
 		    tile->sightings.items[thread == ANY_THREAD ? 0 : thread].handle, address, size);
 	const char *contents = mi_text(mi_first(mi_field(results, "memory")), "contents");
 
-	return contents && strlen(contents) == 2 * size && bytes_from_hex(contents, data, size);
+	return contents && bytes_from_hex(text_bytes(contents), data, size);
 }
 
 /* gdbserver-ze takes the exception out of cr0 as it reports it. */

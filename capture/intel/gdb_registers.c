@@ -5,18 +5,6 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define SETS (INTEL_SCALAR + 1)
 
-bool bytes_from_hex(const char *text, uint8_t *data, size_t size)
-{
-	if (strspn(text, HEX_DIGITS) < 2 * size)
-		return false;
-	for (size_t i = 0; i < 2 * size; i++) {
-		int digit = text[i] <= '9' ? text[i] - '0' : text[i] - 'a' + 10;
-
-		data[i / 2] = (uint8_t)(i % 2 ? data[i / 2] | digit : digit << 4);
-	}
-	return true;
-}
-
 /* Our names are gdb's. */
 static struct register_place place_of(const char *name)
 {
@@ -55,7 +43,8 @@ static bool add_value(struct buffer *out, const char *text)
 		if (!digits || digits % 2)
 			return false;
 		for (size_t at = digits; at; at -= 2, out->size++)
-			bytes_from_hex(text + at, buffer_room(out, 1), 1);
+			bytes_from_hex((struct bytes){ (const uint8_t *)text + at, 2 },
+				       buffer_room(out, 1), 1);
 		text += 2 + digits;
 	}
 	return !strcmp(text, vector ? "}" : "");

@@ -16,5 +16,3 @@ void gdb_place_registers(const struct mi_value *results, register_places *out);
 /* Adds only whole sets. False if any is left out. */
 bool gdb_read_registers(const struct mi_value *results, const register_places *places,
 			struct thread *thread, struct arena *arena);
-
-bool bytes_from_hex(const char *text, uint8_t *data, size_t size);

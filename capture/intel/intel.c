@@ -1,7 +1,7 @@
 #include "capture/intel/intel.h"
 
-#include "capture/gpu/waiting.h"
 #include "capture/intel/routes.h"
+#include "capture/waiting.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/device_file.h"
@@ -57,7 +57,7 @@ static struct error *collect(struct gpu_request *request, struct snapshot *snaps
 		error = NULL;
 	} else if (was_interrupted()) {
 		error_free(error);
-		error = gpu_advise(request, NULL, error_new("interrupted"));
+		error = gpu_advise(request, NULL, error_new(INTERRUPTED));
 	} else if (!error && snapshot->problems.count > first) {
 		error = take_first_problem(request, snapshot, first);
 	}
@@ -72,7 +72,7 @@ static struct error *collect(struct gpu_request *request, struct snapshot *snaps
 struct error *intel_capture(struct gpu_request *request, struct snapshot *snapshot)
 {
 	/* Without it, the GPU has no routine to save a stopped thread's registers. */
-	if (!text_equal(gpu_target_variable(snapshot, DEBUGGING_VARIABLE), "1"))
+	if (!text_equal(snapshot_variable(snapshot, DEBUGGING_VARIABLE), "1"))
 		return gpu_advise(
 			request, "start the program with " DEBUGGING_VARIABLE "=1",
 			error_new("the program was started without " DEBUGGING_VARIABLE "=1"));

@@ -1,6 +1,6 @@
 #include "capture/intel/worker.h"
 
-#include "capture/gpu/waiting.h"
+#include "capture/waiting.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/snapshot/device_file.h"

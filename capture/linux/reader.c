@@ -1,6 +1,7 @@
 #include "capture/linux/reader.h"
 
 #include "capture/bundle.h"
+#include "capture/epiphany/epiphany.h"
 #include "capture/essentials.h"
 #include "capture/gpu/gpu.h"
 #include "capture/linux/fork.h"
@@ -351,6 +352,24 @@ static void find_causes(struct capture *capture, const address_list *runtimes)
 		     capture->tracer.stopped_at + capture->tracer.pause);
 }
 
+/* A chip that is out of reach must not cost the host's snapshot. */
+static void add_chip(struct capture *capture)
+{
+	const struct capture_request *request = capture->request;
+	struct error *error =
+		epiphany_capture(&(struct chip_request){ &request->epiphany, request->chip_extent,
+							 &capture->target },
+				 capture->snapshot);
+
+	if (!error)
+		return;
+	capture->snapshot->partial = true;
+	snapshot_add_problem(capture->snapshot, PROBLEM_EPIPHANY,
+			     "remove the cause, and take another snapshot",
+			     "the Epiphany chip was not captured: %s", error->message);
+	error_free(error);
+}
+
 static struct error *write_rest(struct capture *capture)
 {
 	const struct codec *codec = capture->request->codec;
@@ -384,6 +403,7 @@ static struct error *finish(struct capture *capture)
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
 	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
 			  request->without_causes ? NULL : &runtimes);
+	add_chip(capture);
 	if (!request->without_causes)
 		find_causes(capture, &runtimes);
 	if (request->bundle)

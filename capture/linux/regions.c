@@ -1,5 +1,6 @@
 #include "capture/linux/regions.h"
 
+#include "capture/epiphany/options.h"
 #include "capture/gpu/vendors.h"
 #include "capture/linux/procfs.h"
 #include "lib/base/file.h"
@@ -45,7 +46,7 @@ static struct region parse_heading(char *line, struct arena *arena)
 	restore_newlines(line);
 	mapping_set_path(mapping, arena, line);
 	/* The kernel does not mark them all: to read managed memory would move it off the GPU. */
-	if (gpu_owns_path(mapping->path))
+	if (gpu_owns_path(mapping->path) || text_starts_with(mapping->path, EPIPHANY_NODE))
 		region.traits = REGION_DEVICE;
 	return region;
 }

@@ -1,10 +1,10 @@
 /* Attaches cuda-gdb, has it ask for a dump, and lets it detach. */
 #include "capture/gpu/debugger.h"
-#include "capture/gpu/waiting.h"
 #include "capture/linux/identity.h"
 #include "capture/linux/procfs.h"
 #include "capture/nvidia/paths.h"
 #include "capture/nvidia/routes.h"
+#include "capture/waiting.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -82,7 +82,7 @@ static struct error *check_surroundings(struct attachment *attachment)
 	AUTO_FREE char *ours = proc_link(AT_FDCWD, "/proc/self/ns/pid");
 	AUTO_FREE char *theirs = proc_link(target->directory, "ns/pid");
 
-	attachment->temporary = gpu_target_variable(attachment->snapshot, "TMPDIR") ?: "/tmp";
+	attachment->temporary = snapshot_variable(attachment->snapshot, "TMPDIR") ?: "/tmp";
 	if (!text_equal(ours, theirs))
 		return error_new("cuda-gdb cannot reach into another pid namespace");
 	if (!path_is_shared(target, attachment->temporary))

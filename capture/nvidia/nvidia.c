@@ -1,10 +1,10 @@
 #include "capture/nvidia/nvidia.h"
 
-#include "capture/gpu/waiting.h"
 #include "capture/linux/procfs.h"
 #include "capture/nvidia/paths.h"
 #include "capture/nvidia/routes.h"
 #include "capture/nvidia/sections.h"
+#include "capture/waiting.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -37,7 +37,7 @@ static struct error *check_running(struct gpu_request *request, const struct sna
 static struct error *check_no_mps(struct gpu_request *request, const struct snapshot *snapshot)
 {
 	AUTO_FREE char *control =
-		must_format("%s/control", gpu_target_variable(snapshot, "CUDA_MPS_PIPE_DIRECTORY")
+		must_format("%s/control", snapshot_variable(snapshot, "CUDA_MPS_PIPE_DIRECTORY")
 						  ?: "/tmp/nvidia-mps");
 	AUTO_FREE char *path = path_into_target(request->target, control);
 

@@ -1,10 +1,10 @@
 /* Writes to the pipe that the driver listens on, and waits for the file that it then writes. */
-#include "capture/gpu/waiting.h"
 #include "capture/linux/identity.h"
 #include "capture/linux/procfs.h"
 #include "capture/nvidia/paths.h"
 #include "capture/nvidia/routes.h"
 #include "capture/nvidia/trigger_rules.h"
+#include "capture/waiting.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -61,7 +61,7 @@ static const char *to_pattern(const struct trigger *trigger, const char *name)
 static int open_pipe(const struct trigger *trigger)
 {
 	const struct target *target = trigger->request->target;
-	const char *name = gpu_target_variable(trigger->snapshot, PIPE_VARIABLE) ?: DEFAULT_PIPE;
+	const char *name = snapshot_variable(trigger->snapshot, PIPE_VARIABLE) ?: DEFAULT_PIPE;
 	const char *slash = strrchr(name, '/');
 	AUTO_FREE char *pattern =
 		must_format("*/%s", to_pattern(trigger, slash ? slash + 1 : name));
@@ -91,7 +91,7 @@ static void list_dumps(const struct trigger *trigger, glob_t *found)
 static struct error *find_place(struct trigger *trigger)
 {
 	const struct target *target = trigger->request->target;
-	const char *chosen[] = { gpu_target_variable(trigger->snapshot, FILE_VARIABLE), NULL };
+	const char *chosen[] = { snapshot_variable(trigger->snapshot, FILE_VARIABLE), NULL };
 	const char *const *names = *chosen ? chosen : default_files;
 	AUTO_FREE char *place = path_into_target(target, *names);
 
@@ -195,7 +195,7 @@ static struct error *pull(struct trigger *trigger, struct cuda_result *result)
 
 bool cuda_has_trigger(const struct snapshot *snapshot)
 {
-	return text_equal(gpu_target_variable(snapshot, TRIGGER_VARIABLE), "1");
+	return text_equal(snapshot_variable(snapshot, TRIGGER_VARIABLE), "1");
 }
 
 struct error *cuda_by_trigger(struct gpu_request *request, struct snapshot *snapshot,

@@ -15,7 +15,7 @@ static const char *const variables[] = { FLAGS_VARIABLE, FILE_VARIABLE, PIPE_VAR
 
 bool trigger_has_flag(const struct snapshot *snapshot, const char *flag)
 {
-	AUTO_FREE char *flags = must_copy(gpu_target_variable(snapshot, FLAGS_VARIABLE) ?: "");
+	AUTO_FREE char *flags = must_copy(snapshot_variable(snapshot, FLAGS_VARIABLE) ?: "");
 
 	for (char *rest = flags, *word; (word = strsep(&rest, ","));)
 		if (text_equal(word, flag))
@@ -41,7 +41,7 @@ static struct error *check_flags(struct gpu_request *request, const struct snaps
 
 static struct error *check_file(const struct snapshot *snapshot)
 {
-	const char *file = gpu_target_variable(snapshot, FILE_VARIABLE);
+	const char *file = snapshot_variable(snapshot, FILE_VARIABLE);
 
 	if (file && strchr(file, '|'))
 		return error_new("it would run a command");
@@ -109,8 +109,8 @@ static struct error *check_unchanged(const struct target *target, struct snapsho
 				      : error_new("the process's present settings cannot be read");
 
 	for (size_t i = 0; !error && i < COUNT_OF(variables); i++)
-		if (!text_equal(gpu_target_variable(view, variables[i]),
-				gpu_target_variable(snapshot, variables[i])))
+		if (!text_equal(snapshot_variable(view, variables[i]),
+				snapshot_variable(snapshot, variables[i])))
 			error = error_new("the process has changed %s", variables[i]);
 	program_destroy(program);
 	catalog_free(&catalog);

@@ -17,6 +17,25 @@ char *bytes_to_hex(struct bytes bytes)
 	return hex;
 }
 
+static int hex_digit(uint8_t character)
+{
+	return character >= '0' && character <= '9'   ? character - '0'
+	       : character >= 'a' && character <= 'f' ? character - 'a' + 10
+						      : -1;
+}
+
+bool bytes_from_hex(struct bytes text, uint8_t *data, size_t size)
+{
+	for (size_t i = 0; i < size && text.size == 2 * size; i++) {
+		int high = hex_digit(text.data[2 * i]), low = hex_digit(text.data[2 * i + 1]);
+
+		if (high < 0 || low < 0)
+			return false;
+		data[i] = (uint8_t)(high << 4 | low);
+	}
+	return text.size == 2 * size;
+}
+
 unsigned __int128 bytes_to_wide(const uint8_t *data, size_t size, bool big_endian)
 {
 	unsigned __int128 value = 0;

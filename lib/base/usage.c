@@ -1,5 +1,6 @@
 #include "lib/base/usage.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
@@ -7,6 +8,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+
+#define LONGEST_SECONDS 1e6
 
 void program_init(void)
 {
@@ -46,4 +49,15 @@ pid_t usage_pid(const char *text)
 	if (!text_to_int(text, &pid) || !pid)
 		usage_error("'%s' is not a process id", text);
 	return pid;
+}
+
+uint64_t usage_seconds(const char *option, const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (*end || !(seconds >= 0.001 && seconds <= LONGEST_SECONDS))
+		usage_error("%s takes seconds, from 0.001 to %.0f, not '%s'", option,
+			    LONGEST_SECONDS, text);
+	return (uint64_t)(seconds * SECOND);
 }

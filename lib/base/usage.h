@@ -13,3 +13,5 @@ _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void usage_hint(void);
 _Noreturn void print_version(void);
 pid_t usage_pid(const char *text);
+/* In nanoseconds. */
+uint64_t usage_seconds(const char *option, const char *text);

@@ -6,7 +6,7 @@
 
 static const struct arch *const architectures[] = {
 	&arch_x86_64, &arch_i386,    &arch_aarch64, &arch_arm,	   &arch_ppc64,
-	&arch_s390x,  &arch_riscv64, &arch_nvidia,  &arch_intelgt,
+	&arch_s390x,  &arch_riscv64, &arch_nvidia,  &arch_intelgt, &arch_epiphany,
 };
 
 const struct arch *arch_of(const struct device *device)

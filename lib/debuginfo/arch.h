@@ -83,6 +83,7 @@ struct arch {
 	const char *const *syscall_names;
 	size_t syscall_count;
 	bool x87_long_double;
+	bool unknown_to_libdw;	       /* which then refuses its call frame information */
 	const struct dialect *dialect; /* only a GPU has one */
 	/* Adds registers that are put together from several places. */
 	void (*add_composite_registers)(const struct thread *thread, struct arena *arena,
@@ -93,7 +94,7 @@ struct arch {
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64, arch_arm, arch_ppc64, arch_s390x,
-	arch_riscv64, arch_nvidia, arch_intelgt;
+	arch_riscv64, arch_nvidia, arch_intelgt, arch_epiphany;
 
 /* NULL if it is not one of those. */
 const struct arch *arch_of(const struct device *device);

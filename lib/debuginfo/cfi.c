@@ -72,12 +72,12 @@ static const struct frame_rule *rule_at(struct image *image, const struct arch *
 	if (rule)
 		return rule;
 
-	AUTO_FREE Dwarf_Frame *row = arch->dialect ? NULL : find_row(image, address);
+	AUTO_FREE Dwarf_Frame *row = arch->unknown_to_libdw ? NULL : find_row(image, address);
 
 	rule = arena_alloc(&image->arena, sizeof(*rule));
 	if (row)
 		translate(image, arch, row, rule);
-	else if (arch->dialect)
+	else if (arch->unknown_to_libdw)
 		debug_frame_rule(image, arch, address, rule);
 	map_put(&image->frame_rules, address, rule);
 	return rule;
@@ -93,8 +93,7 @@ static struct maybe recover(const struct context *context, const struct register
 			context->program,
 			low_bits(context->frame->cfa.value + rule->saved_at.value, word_size * 8U));
 
-	struct location location =
-		location_evaluate(context, &rule->expression, (struct maybe){ 0 });
+	struct location location = rule_locate(context, rule);
 
 	value.known = !location_read_number(context, &location, word_size, &value.value);
 	return value;
@@ -117,8 +116,9 @@ enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame 
 
 	if (!rule || !rule->exists)
 		return STEP_NO_RULE;
-	frame->cfa.known =
-		!expression_evaluate(&context, &rule->cfa, (struct maybe){ 0 }, &frame->cfa.value);
+	if (!frame->cfa.known)
+		frame->cfa.known = !expression_evaluate(&context, &rule->cfa, (struct maybe){ 0 },
+							&frame->cfa.value);
 	if (rule->outermost)
 		return STEP_OUTERMOST;
 	if (arch->dialect)

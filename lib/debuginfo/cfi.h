@@ -10,5 +10,6 @@ enum step {
 	STEP_UNREADABLE, /* a needed register or stack word is unknown */
 };
 
-/* Also sets the frame's CFA. `caller` comes with room for its registers, and none known. */
+/* Also sets the frame's CFA, unless that is known. `caller` comes with room for its registers, and
+ * none known. */
 enum step cfi_step(const struct trace *trace, struct frame *frame, struct frame *caller);

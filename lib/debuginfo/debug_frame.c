@@ -5,7 +5,16 @@
 #define REMEMBERED_LIMIT 16
 #define OPERAND_BITS 0x3f
 
-enum column_kind { UNDEFINED, SAME, AT_OFFSET, IS_OFFSET, IN_REGISTER, AT_RESULT, IS_RESULT };
+enum column_kind {
+	UNSPECIFIED,
+	UNDEFINED,
+	SAME,
+	AT_OFFSET,
+	IS_OFFSET,
+	IN_REGISTER,
+	AT_RESULT,
+	IS_RESULT
+};
 
 struct column {
 	uint64_t number;
@@ -65,7 +74,8 @@ static void set_column(struct interpreter *run, struct column column)
 
 	if (same)
 		*same = column;
-	else if (column.kind != UNDEFINED || column.number == run->cie.return_address_register)
+	else if (column.kind > UNDEFINED || column.number < MOST_FRAME_REGISTERS ||
+		 column.number == run->cie.return_address_register)
 		array_push(&run->row.columns, column);
 	run->cursor.overrun |= run->row.columns.count > COLUMN_LIMIT;
 }
@@ -100,6 +110,7 @@ static void change_column(struct interpreter *run, uint8_t code, uint64_t number
 					  .block = block_operand(run) };
 		break;
 	default:
+		column.kind = UNDEFINED;
 		run->cursor.overrun |= code != DW_CFA_undefined;
 	}
 	set_column(run, column);
@@ -232,7 +243,8 @@ static struct register_rule rule_for(const struct decoder *decoder, const struct
 	return rule;
 }
 
-static void publish(const struct decoder *decoder, struct interpreter *run, struct frame_rule *rule)
+static void publish(const struct arch *arch, const struct decoder *decoder, struct interpreter *run,
+		    struct frame_rule *rule)
 {
 	const struct column *cfa = &run->row.cfa;
 	AUTO_ARRAY ARRAY(struct register_rule) registers = { 0 };
@@ -244,13 +256,20 @@ static void publish(const struct decoder *decoder, struct interpreter *run, stru
 		rule->cfa = *expression_decode(decoder, cfa->block);
 	else if (cfa->kind == IS_OFFSET)
 		rule->cfa = one_operation(decoder->arena, DW_OP_bregx, cfa->number, cfa->operand);
+	rule->unchanged = arch->preserved | (rule->return_address < arch->frame_registers
+						     ? REGISTER_BIT(rule->return_address)
+						     : 0);
 	array_each(column, &run->row.columns) {
+		bool in_frame = column->number < arch->frame_registers;
+
 		if (column->kind == SAME)
 			array_add(&kept, column->number);
-		else if (column->kind != UNDEFINED)
+		else if (column->kind > SAME && (in_frame || arch->dialect))
 			array_push(&registers, rule_for(decoder, column));
-		else
-			rule->outermost |= column->number == rule->return_address;
+		if (column->kind == UNDEFINED && in_frame)
+			rule->unchanged &= ~REGISTER_BIT(column->number);
+		rule->outermost |=
+			column->kind == UNDEFINED && column->number == rule->return_address;
 	}
 	array_sort(&kept, address_compare);
 	rule->kept_count = kept.count;
@@ -286,8 +305,8 @@ void debug_frame_rule(struct image *image, const struct arch *arch, uint64_t add
 	run.initial = row_copy(&run.row);
 	if (understood && run_until(&run, entry.fde.start + 2UL * file->encoding.word_size,
 				    entry.fde.end, address))
-		publish(&(struct decoder){ &image->arena, file->encoding, 4, arch->dialect }, &run,
-			rule);
+		publish(arch, &(struct decoder){ &image->arena, file->encoding, 4, arch->dialect },
+			&run, rule);
 	array_each(row, &run.remembered)
 		array_free(&row->columns);
 	array_free(&run.remembered);

@@ -1,4 +1,4 @@
-/* Interprets a GPU's .debug_frame. libdw refuses its register numbers and its vendor operations. */
+/* Interprets the .debug_frame of an architecture that libdw does not know, and refuses. */
 #pragma once
 
 #include "lib/debuginfo/frame_rule.h"

@@ -10,6 +10,7 @@ enum frame_origin {
 	FROM_FRAME_POINTER, /* a guess: it can skip a caller */
 	FROM_CALL,	    /* the callee had not begun, as after a call through a bad pointer */
 	FROM_DRIVER,	    /* a GPU's dump lists it */
+	FROM_INTERRUPT,
 };
 
 struct frame_rule;
@@ -20,6 +21,7 @@ struct frame {
 	struct maybe cfa;
 	enum frame_origin origin;
 	bool signal_stub; /* a handler returns here */
+	bool past_fault;  /* the instruction before the pc raised the interrupt */
 	register_mask known;
 	uint64_t *registers; /* by DWARF number, arch->frame_registers of them */
 	/* In their place on a GPU; see gpu_frames.h. */
@@ -40,13 +42,15 @@ struct trace {
 
 static inline bool frame_was_interrupted(const struct frame *frame)
 {
-	return frame->origin == FROM_REGISTERS || frame->origin == FROM_SIGNAL_CONTEXT;
+	return frame->origin == FROM_REGISTERS || frame->origin == FROM_SIGNAL_CONTEXT ||
+	       frame->origin == FROM_INTERRUPT;
 }
 
 /* A return address may already belong to the next line, or the next function. */
 static inline uint64_t frame_lookup_pc(const struct frame *frame)
 {
-	return frame->pc - !(frame_was_interrupted(frame) || frame->signal_stub);
+	return frame->pc -
+	       (frame->past_fault || !(frame_was_interrupted(frame) || frame->signal_stub));
 }
 
 static inline struct maybe frame_register(const struct frame *frame, uint64_t number)

@@ -1,7 +1,7 @@
 /* What call frame information says at one address, kept for the other threads that pass there. */
 #pragma once
 
-#include "lib/debuginfo/expression.h"
+#include "lib/debuginfo/location.h"
 
 struct register_rule {
 	uint64_t number;
@@ -21,3 +21,6 @@ struct frame_rule {
 	const uint64_t *kept;
 	size_t kept_count;
 };
+
+/* Where the caller's value lies. The context's frame is the callee's. */
+struct location rule_locate(const struct context *context, const struct register_rule *rule);

@@ -51,23 +51,6 @@ static struct saved_register fetch(const struct context *context, uint64_t numbe
 	return saved;
 }
 
-static struct location locate(const struct context *context, const struct register_rule *rule)
-{
-	struct maybe cfa = rule->takes_cfa ? context->frame->cfa : (struct maybe){ 0 };
-
-	if (rule->takes_cfa && !cfa.known)
-		return (struct location){ { PIECE_ABSENT, STATUS_NOT_CAPTURED } };
-
-	struct location location = location_evaluate(context, &rule->expression, cfa);
-
-	if (location.whole.kind == PIECE_MEMORY && rule->is_value)
-		location.whole.kind = PIECE_NUMBER;
-	/* A lane that has memory of its own has its stack there. */
-	else if (location.whole.kind == PIECE_MEMORY && context->lane && context->lane->own)
-		location.whole.space = SPACE_LOCAL;
-	return location;
-}
-
 enum step gpu_frame_step(const struct context *context, const struct frame_rule *rule,
 			 struct frame *caller)
 {
@@ -88,7 +71,7 @@ enum step gpu_frame_step(const struct context *context, const struct frame_rule 
 	}
 	for (size_t i = 0; i < rule->count; i++) {
 		uint64_t number = rule->registers[i].number;
-		struct location location = locate(context, &rule->registers[i]);
+		struct location location = rule_locate(context, &rule->registers[i]);
 
 		if (number == rule->return_address && arch->dialect->decode_return)
 			returned.known = !location_read_number(context, &location, sizeof(uint64_t),

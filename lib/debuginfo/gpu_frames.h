@@ -4,8 +4,6 @@
 #include "lib/debuginfo/cfi.h"
 #include "lib/debuginfo/frame_rule.h"
 
-struct context;
-
 /* Applies the rule for the context's frame, whose CFA is set. */
 enum step gpu_frame_step(const struct context *context, const struct frame_rule *rule,
 			 struct frame *caller);

@@ -4,6 +4,6 @@
 #include "lib/debuginfo/program.h"
 
 /* Takes over the file, whose path names the module. */
-struct loaded_module *placed_add_module(struct program *program, struct elf_file *file);
+void placed_add_module(struct program *program, struct elf_file *file);
 /* Those of the address space's `images`. */
 void placed_add_images(struct program *program);

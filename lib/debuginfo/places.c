@@ -98,11 +98,27 @@ static const char *function_name(struct unit *unit, Dwarf_Die *die)
 	return unit_is_cplusplus(unit) ? die_qualified_name(image, die) : die_text(die, DW_AT_name);
 }
 
+/* At -O2, older Intel GPU compilers start a function inside the one before it. Symbols are right.
+ */
+static bool is_misplaced(struct image *image, Dwarf_Die *function, uint64_t address)
+{
+	Dwarf_Addr entry;
+
+	return image_headers(image)->machine == EM_INTELGT && !dwarf_entrypc(function, &entry) &&
+	       symbol_at(image_symbols(image), entry) != symbol_at(image_symbols(image), address);
+}
+
 static void describe(struct image *image, uint64_t address, struct places *places)
 {
-	struct unit *unit = places->unit = image_unit_at(image, address);
+	struct unit *unit = image_unit_at(image, address);
 	Dwarf_Die *function = unit ? unit_function_at(unit, address) : NULL;
 	AUTO_ARRAY die_list chain = { 0 };
+
+	if (function && is_misplaced(image, function, address)) {
+		unit = NULL;
+		function = NULL;
+	}
+	places->unit = unit;
 
 	if (function) {
 		array_push(&chain, *function);

@@ -15,6 +15,7 @@ void catalog_free(struct catalog *catalog)
 	array_free(&catalog->images);
 	array_free(&catalog->paths.debug_directories);
 	map_free(&catalog->by_build_id, NULL);
+	map_free(&catalog->by_origin, NULL);
 }
 
 struct loaded_module *program_add_module(struct program *program, const struct module *module,

@@ -1,6 +1,7 @@
 #include "lib/debuginfo/symbols.h"
 
 #include "lib/base/text.h"
+#include "lib/debuginfo/epiphany.h"
 
 #include <string.h>
 
@@ -99,6 +100,11 @@ static void add_file(struct symbol_table *table, const struct elf_file *file, st
 	GElf_Shdr section;
 	GElf_Sym raw;
 
+	/* GCC's own Epiphany port puts an underscore before every name; the SDK's later ones do
+	 * not. */
+	bool is_prefixed =
+		file->machine == EM_EPIPHANY && elf_file_find_symbol(file, "_main", false, &raw);
+
 	gelf_getehdr(file->elf, &header);
 	for (const char *name; (name = next_symbol(&walk, &raw));) {
 		if ((near.known && header.e_type != ET_REL && !can_bear_on(&raw, near.value)) ||
@@ -109,6 +115,8 @@ static void add_file(struct symbol_table *table, const struct elf_file *file, st
 
 		if (!(name = gpu_symbol_name(file, name, &raw)))
 			continue;
+
+		name += is_prefixed && *name == '_' && name[1];
 
 		const char *version = strchr(name, '@');
 		struct symbol *symbol = array_add(

@@ -1,6 +1,7 @@
 #include "lib/debuginfo/unwind.h"
 
 #include "lib/base/text.h"
+#include "lib/debuginfo/epiphany_unwind.h"
 #include "lib/debuginfo/exidx.h"
 
 #include <string.h>
@@ -135,6 +136,11 @@ static enum step table_step(const struct trace *trace, struct frame *frame, stru
 							    : STEP_NO_RULE;
 }
 
+static enum step linux_step(const struct trace *trace, struct frame *frame, struct frame *caller)
+{
+	return signal_step(trace, frame, caller) ?: table_step(trace, frame, caller) ?: bad_call_step(trace, frame, caller);
+}
+
 static enum step frame_pointer_step(const struct trace *trace, struct frame *frame,
 				    struct frame *caller)
 {
@@ -227,8 +233,8 @@ static bool add_caller(struct trace *trace)
 	if (arch->pc != NO_DWARF)
 		frame_set_register(frame, arch->pc, known(frame->pc));
 
-	enum step step = signal_step(trace, frame, &caller) ?: table_step(trace, frame, &caller) ?:
-			 bad_call_step(trace, frame, &caller);
+	enum step step = arch == &arch_epiphany ? epiphany_step(trace, frame, &caller)
+						: linux_step(trace, frame, &caller);
 
 	if (!step)
 		step = is_entry_point(program, frame) ? STEP_OUTERMOST
@@ -300,6 +306,13 @@ static bool add_gpu_caller(struct trace *trace)
 	return !trace->broken;
 }
 
+/* A kernel's own worker has no stack, and nor has a core that was never loaded. */
+static bool runs_code(struct program *program, const struct thread *thread, uint64_t pc)
+{
+	return thread_sp(program->device, thread).value ||
+	       (program->arch == &arch_epiphany && (pc || program_module_at(program, pc)));
+}
+
 void trace_unwind_lane(struct trace *trace, struct program *program, const struct thread *thread,
 		       const struct lane *lane, struct arena *arena)
 {
@@ -315,8 +328,7 @@ void trace_unwind_lane(struct trace *trace, struct program *program, const struc
 		array_add(&trace->frames, pc.value);
 		while (lane ? add_listed_caller(trace) : add_gpu_caller(trace))
 			continue;
-	} else if (thread_sp(program->device, thread)
-			   .value) { /* a kernel's own worker has no stack */
+	} else if (runs_code(program, thread, pc.value)) {
 		struct frame innermost = blank_frame(trace);
 
 		frame_from_registers(&innermost, program, thread);

@@ -59,6 +59,7 @@ static struct error *read_headers(struct core *core)
 	if (header.type != ET_CORE)
 		return error_new("not a core file, but an ELF program, library or object");
 	if (header.machine == EM_CUDA) {
+		core->snapshot->hostless = true;
 		array_add(&core->snapshot->dumps, DUMP_CUDA, 0, core->size, core->source);
 		return NULL;
 	}

@@ -98,7 +98,7 @@ static const struct field thread_row_fields[] = {
 	FIELD(thread_row, thread.state), FIELD(thread_row, thread.fault),
 	FIELD(thread_row, thread.pc), FIELD(thread_row, thread.sp), FIELD(thread_row, thread.unit),
 	FIELD(thread_row, thread.slot), FIELD(thread_row, thread.fault_pc),
-	FIELD(thread_row, thread.fault_address), { FIELD_END },
+	FIELD(thread_row, thread.fault_address), FIELD(thread_row, thread.workgroup), { FIELD_END },
 };
 static const struct field register_set_row_fields[] = {
 	FIELD(register_set_row, thread), FIELD(register_set_row, type),

@@ -59,8 +59,9 @@ struct space {
 	ARRAY(struct mapping) mappings; /* sorted */
 	ARRAY(struct kept_file) files;
 	ARRAY(struct module) modules; /* sorted; derived from the mappings and memory */
-	/* A GPU's code: ELF files whose sections have the addresses that they were loaded at. */
+	/* A device's code: ELF files whose sections have the addresses that they were loaded at. */
 	ARRAY(struct kept_file) images;
+	bool repeats; /* an earlier space of its device has the same modules */
 };
 
 /* Registers as the kernel or driver lays them out; the architecture knows the layout. */
@@ -127,11 +128,12 @@ struct thread {
 	ARRAY(struct register_set) registers;
 	uint32_t simd_width;
 	ARRAY(struct lane) lanes; /* the live ones, by number */
-	/* On a GPU: */
+	/* On an accelerator: */
 	const struct work_group *group; /* or NULL */
-	struct maybe unit, slot;	/* an SM and a warp; or an EU and one of its threads */
+	struct maybe unit, slot;	/* an SM and a warp; an EU and a thread; or a core's id */
 	struct maybe fault_pc;		/* if it is not simply the pc */
 	struct maybe fault_address;
+	struct maybe workgroup; /* of an Epiphany core, as e-server numbers them */
 };
 
 /* A fault that a device reports with no thread. */
@@ -157,12 +159,13 @@ struct device {
 #define DUMP_CUDA "cuda"
 #define DUMP_DEVICES "devices"
 
-/* The state of some GPUs, as a file that a snapshot holds unchanged. */
+/* The state of some devices, as a file that a snapshot holds unchanged. */
 struct dump {
 	const char *format;    /* DUMP_CUDA, or our own DUMP_DEVICES */
 	uint64_t offset, size; /* in `source` */
 	const struct source *source;
 	struct maybe taken_at, pause; /* for devices of which the dump does not say */
+	const char *holds;	      /* for messages while it is captured; NULL for a GPU */
 };
 
 struct open_file {
@@ -188,7 +191,8 @@ struct snapshot {
 	struct maybe signal, signal_sender, fault_address, exit_code;
 	struct maybe pause; /* nanoseconds */
 	uint64_t page_size;
-	bool complete;
+	bool complete;		    /* its file is */
+	uint64_t partial, hostless; /* flags: its chip could not all be read; it has no process */
 	struct bytes auxv;
 	ARRAY(struct device *) devices; /* the host comes first */
 	ARRAY(struct dump) dumps;	/* reading one adds its devices */
@@ -222,10 +226,10 @@ static inline struct device *snapshot_host(const struct snapshot *snapshot)
 	return snapshot->devices.items[0];
 }
 
-/* A CUDA dump on its own has none. */
+/* A CUDA dump or an Epiphany chip on its own has none. */
 static inline bool snapshot_has_host(const struct snapshot *snapshot)
 {
-	return snapshot_host(snapshot)->encoding.word_size;
+	return !snapshot->hostless;
 }
 
 static inline struct space *snapshot_host_space(const struct snapshot *snapshot)
@@ -243,6 +247,8 @@ uint64_t thread_mask(const struct thread *thread, bool only_active);
 const struct lane *thread_first_lane(const struct thread *thread);
 /* NULL if it is not alive. */
 const struct lane *thread_lane(const struct thread *thread, uint64_t number);
+/* The value that the process started with; or NULL. */
+const char *snapshot_variable(const struct snapshot *snapshot, const char *name);
 struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type);
 
 const struct kept_file *space_kept_file(const struct space *space, const struct module *module);

@@ -137,7 +137,8 @@ finding (severity, snapshot, kind, thread, message) as (
            || iif(thread is null,
                   coalesce('on unit ' || unit || '. ', '') || 'The device names no thread for it.',
                   coalesce('in work-group (' || work_group || '), ', '')
-                  || coalesce('work-item (' || work_item || '), ', '') || 'thread ' || thread
+                  || coalesce(iif(lanes = '' || lane, '', 'first in ') || 'work-item (' || work_item || '), ', '')
+                  || 'thread ' || thread
                   || coalesce(iif(lanes = '' || lane, ', lane ', ', lanes ') || lanes, '')
                   || iif(threads > 1, '; and in ' || (threads - 1) || ' more.', '.'))
     from gpu_fault g
@@ -166,6 +167,21 @@ finding (severity, snapshot, kind, thread, message) as (
            || (select words from place p where p.thread = e.thread) || '.'
     from ended e
     where not from_outside and thread not in (select thread from overflow)
+
+    union all
+    select 2, snapshot, 'crash', thread,
+           'Core ' || mesh_row || ',' || mesh_col || ' (thread ' || thread || ') took an exception, '
+           || fault
+           || coalesce((select ', in ' || coalesce(function, hex64(f.pc))
+                               || coalesce(' (' || file || ':' || line || ')', '')
+                        from frames f
+                        where f.thread = c.thread and found_by = 'interrupt'
+                          and serving_interrupts like '%exception%'
+                        order by depth), '')
+           || iif(serving_interrupts like '%exception%', '.',
+                  '. That interrupt is held off, so the core has run on and the place is lost.')
+    from threads cross join epiphany_cores c using (snapshot, thread)
+    where fault is not null and device_kind = 'epiphany'
 
     union all
     select 3, snapshot, 'deadlock', first,

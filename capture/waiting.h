@@ -1,8 +1,10 @@
-/* Waits for a GPU. Ctrl-C cuts them short, so that the host's snapshot can still be saved. */
+/* Waits for a device. Ctrl-C cuts them short, so that it can be released and the host saved. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define INTERRUPTED "interrupted"
 
 /* Between these, SIGINT, SIGTERM and SIGHUP are only noted, and Ctrl-Z waits. */
 void interruptions_defer(void);
@@ -15,3 +17,5 @@ void interruption_take_effect(void);
 bool may_wait(uint64_t deadline);
 /* Likewise. `events` are as for poll. */
 bool wait_until_ready(int fd, short events, uint64_t deadline);
+/* For what must be seen to its end, such as releasing the device. */
+bool wait_through_interruption(int fd, short events, uint64_t deadline);

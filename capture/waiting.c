@@ -1,4 +1,4 @@
-#include "capture/gpu/waiting.h"
+#include "capture/waiting.h"
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
@@ -56,10 +56,23 @@ bool may_wait(uint64_t deadline)
 	return !noted && clock_now() < deadline;
 }
 
+static bool becomes_ready(int fd, short events)
+{
+	return poll(&(struct pollfd){ fd, events }, 1, SLICE_MILLISECONDS) > 0;
+}
+
 bool wait_until_ready(int fd, short events, uint64_t deadline)
 {
 	while (may_wait(deadline))
-		if (poll(&(struct pollfd){ fd, events }, 1, SLICE_MILLISECONDS) > 0)
+		if (becomes_ready(fd, events))
+			return true;
+	return false;
+}
+
+bool wait_through_interruption(int fd, short events, uint64_t deadline)
+{
+	while (clock_now() < deadline)
+		if (becomes_ready(fd, events))
 			return true;
 	return false;
 }

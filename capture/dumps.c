@@ -1,7 +1,9 @@
-#include "capture/gpu/dumps.h"
+#include "capture/dumps.h"
 
+#include "capture/epiphany/cores.h"
 #include "capture/nvidia/dump.h"
 #include "lib/base/text.h"
+#include "lib/debuginfo/epiphany.h"
 #include "lib/snapshot/device_file.h"
 
 static struct error *read_dump(struct snapshot *snapshot, const struct dump *dump)
@@ -14,19 +16,25 @@ static struct error *read_dump(struct snapshot *snapshot, const struct dump *dum
 			 dump->format ?: "");
 }
 
-struct error *dumps_read(struct snapshot *snapshot)
+struct error *dumps_read(struct snapshot *snapshot, const struct epiphany_options *epiphany)
 {
 	array_each(dump, &snapshot->dumps) {
 		struct error *error = read_dump(snapshot, dump);
 
 		if (!error)
 			continue;
-		if (!snapshot_has_host(snapshot))
+		if (!snapshot_has_host(snapshot) && snapshot->devices.count == 1)
 			return error;
 		snapshot->complete = false;
-		snapshot_add_problem(snapshot, "gpu", "copy the file again",
-				     "a GPU's state cannot be read: %s", error->message);
+		snapshot_add_problem(snapshot, "file", "copy the file again",
+				     "a device's state cannot be read: %s", error->message);
 		error_free(error);
 	}
-	return NULL;
+
+	struct error *error = NULL;
+
+	array_each(device, &snapshot->devices)
+		if ((*device)->machine == EM_EPIPHANY && *device != snapshot_host(snapshot))
+			error_keep_first(&error, cores_give_spaces(snapshot, *device, epiphany));
+	return error;
 }

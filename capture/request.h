@@ -1,0 +1,26 @@
+/* What to capture, and where to put it. */
+#pragma once
+
+#include "capture/epiphany/options.h"
+#include "capture/gpu/options.h"
+#include "lib/base/error.h"
+#include "lib/base/progress.h"
+#include "lib/debuginfo/finder.h"
+#include "lib/snapshot/packing.h"
+
+struct capture_request {
+	pid_t pid;	     /* 0 for an Epiphany chip alone */
+	bool freeze;	     /* never fork */
+	bool stacks_only;    /* leave bulk memory out */
+	bool without_openmp; /* with stacks only, leave out its structures and awaited locks too */
+	bool without_causes; /* do not look for what the threads wait for */
+	/* An empty file to write the core to; with -1, the snapshot stays in memory. */
+	int core;
+	const struct codec *codec;	   /* to compress it with */
+	const struct search_paths *bundle; /* if set, embed every file, and look here too */
+	const char *scratch_directory;	   /* for memory that must be set aside during the stop */
+	struct progress *progress;
+	struct gpu_options gpu;
+	struct epiphany_options epiphany;
+	enum chip_extent chip_extent;
+};
