@@ -30,6 +30,7 @@ class Core:
     sram: bytearray = field(default_factory=lambda: bytearray(SRAM_SIZE))
     registers: list[int] = field(default_factory=lambda: [0] * len(REGISTER_OFFSETS))
     stubborn: bool = False
+    woken: bool = False
     first_state: str = '-i'
 
     def __str__(self) -> str:
@@ -119,7 +120,14 @@ class Chip:
         core.set_halted(True)
         self.unhalted.discard(core)
 
+    def wake(self, core: Core) -> None:
+        core.woken |= not core.active
+        core.registers[STATUS] |= 1
+
     def resume(self, core: Core) -> None:
+        if core.woken:  # in the recorded programs IDLE is in a loop
+            core.registers[STATUS] &= ~1
+            core.woken = False
         if core.first_state.startswith('H'):
             self.complain(f'resumed {core}, which was halted from the start')
         core.set_halted(False)

@@ -57,7 +57,7 @@ class Processes:
     def halt_and_wake(self, cores: list[Core]) -> None:
         for core in cores:
             self.chip.halt(core)
-            core.registers[STATUS] |= 1
+            self.chip.wake(core)
             self.seen_idle.discard(core)
 
     def resume(self, cores: list[Core]) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import documents
-from .chip import (CORE_SPACE, FIRST_COL, FIRST_ROW, REGISTER_OFFSETS, WORD, Chip, Core)
+from .chip import CORE_SPACE, FIRST_COL, FIRST_ROW, REGISTER_OFFSETS, WORD, Chip, Core
 from .processes import Processes, Refusal, stop_signal, thread_id
 
 PACKET_SIZE = 0x351
-LONGEST_READ = (PACKET_SIZE - 1) // 2
+LONGEST_READ, OVERFLOWING_READ = (PACKET_SIZE - 1) // 2, 1 << 30
 FEATURES = {
     '2016.3': 'qXfer:osdata:read+',
     '2016.11': 'qXfer:osdata:read+;qXfer:threads:read+;swbreak+;QNonStop+;multiprocess+',
@@ -54,7 +54,6 @@ class Responder:
             f'P{HEX}=([0-9a-fA-F]{{8}})': self.write_register,
             'g.*': self.read_registers,
             f'X{HEX},{HEX}:(.*)': self.write_memory,
-            '[mpPX].*': lambda: ['E01'],
             'Hg(.*)': self.select_without_pid,
             f'Tp{HEX}\\.{HEX}': self.is_alive,
             'qSupported.*': lambda: [f'PacketSize={PACKET_SIZE:x};{FEATURES[settings.release]}'],
@@ -71,7 +70,7 @@ class Responder:
             f'vCont;([ct])(?::p{HEX}\\.(-1|[0-9a-fA-F]+))?': self.continue_or_stop,
             'vCtrlC': self.interrupt,
             'vStopped': self.next_stop,
-            '(vCont.*)': self.not_modelled}
+            '((?:[mpPTX]|vCont).*)': self.not_modelled}
         self.handlers = [(re.compile(pattern, re.DOTALL), handler)
                          for pattern, handler in handlers.items()]
 
@@ -90,7 +89,7 @@ class Responder:
         self.processes.resume(self.processes.attached_cores())
 
     def not_modelled(self, request: str) -> Replies:
-        self.chip.complain(f'sent {request}, which the stand-in does not model')
+        self.chip.complain(f'sent {request[:40]}, which the stand-in does not model')
         return ['E01']
 
     def thread(self) -> Core:
@@ -143,6 +142,8 @@ class Responder:
 
     def read_memory(self, address_text: str, size_text: str) -> Replies:
         address = self.global_address(int(address_text, 16))
+        if int(size_text, 16) >= OVERFLOWING_READ:
+            raise Crash('the length escapes the cut and overflows the stack')
         size = min(int(size_text, 16), LONGEST_READ)
         if not size:
             return ['']
