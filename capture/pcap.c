@@ -146,8 +146,10 @@ static void report(const struct snapshot *snapshot, const char *path)
 	AUTO_BUFFER contents = { 0 };
 
 	array_each(problem, &snapshot->problems)
-		if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
-					text_equal(problem->kind, PROBLEM_EPIPHANY)))
+		if (problem->said)
+			continue;
+		else if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
+					     text_equal(problem->kind, PROBLEM_EPIPHANY)))
 			text_notice("%s; %s", problem->message, problem->advice);
 		else
 			text_notice("%s", problem->message);

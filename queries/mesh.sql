@@ -7,7 +7,8 @@ with cores as materialized (
            coalesce((select coalesce(function || coalesce(':' || line, ''), hex64(f.pc))
                      from frames f
                      where f.thread = c.thread
-                     order by t.fault is not null and found_by <> 'interrupt', depth), '') as place
+                       and (depth = 0 or (found_by = 'interrupt' and t.fault is not null))
+                     order by found_by <> 'interrupt', depth), '') as place
     from epiphany_cores c join threads t using (snapshot, thread)),
 width as (select max(9, max(length(place)) + 2) as room from cores)
 select mesh_row as "row",

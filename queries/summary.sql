@@ -39,6 +39,7 @@ select threads, first_thread,
        coalesce(fault || iif(threads > 1, ' in the first', '') || ':' || char(10), '')
            || iif(length(text) > 4000, substr(text, 1, 4000) || '<cut>', text) as stack
 from members join stacks using (stack)
+where text <> ''
 order by fault is null, threads desc, first_thread
 limit 20;
 

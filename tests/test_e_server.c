@@ -2,25 +2,11 @@
  */
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "tests/support/harness.h"
+#include "tests/support/e_server.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define DATA "$SHARED/epiphany/"
-#define FIRST_STATE "-A -A -A -i / -A -A -A -i / -A -A -A -i / HA -i -i -i"
-
-static void need_recordings(void)
-{
-	skip_unless(!run("test -d " DATA).status, "../shared/data/epiphany");
-}
-
-static struct target start_server(const char *options)
-{
-	need_recordings();
-	return start("python3 $SOURCE/tests/support/e_server.py --image " DATA "image %s", options);
-}
 
 /* Each word becomes a packet, followed by the ack of its reply. */
 static const char *pipelined(const char *words)
@@ -41,9 +27,8 @@ static const char *pipelined(const char *words)
 /* Sends the bytes on a connection of their own. Returns all that comes back. */
 static const char *exchange(const struct target *server, const char *bytes)
 {
-	long port = strtol(server->said + strlen("port "), NULL, 10);
 	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_port = htons((uint16_t)port),
+				       .sin_port = htons((uint16_t)server_port(server)),
 				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	AUTO_CLOSE client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct buffer received = { 0 };
@@ -55,7 +40,7 @@ static const char *exchange(const struct target *server, const char *bytes)
 
 	AUTO_FREE char *replies = buffer_text(&received);
 
-	eventually("grep -qx 'connected 0' e-server.counts");
+	await_server();
 	return text("%s", replies);
 }
 
@@ -87,8 +72,8 @@ TEST(recordings_of_the_real_server_are_reproduced)
 	need_recordings();
 	for (size_t i = 0; i < COUNT_OF(recordings); i++)
 		assert_string_equal(
-			output_of("python3 $SOURCE/tests/support/replay_e_server.py " DATA
-				  "image " DATA "transcripts/%s.txt",
+			output_of("python3 $SOURCE/tests/support/replay_e_server.py " CHIP_DATA
+				  "image " CHIP_DATA "transcripts/%s.txt",
 				  recordings[i].name),
 			recordings[i].compared);
 }
@@ -96,16 +81,16 @@ TEST(recordings_of_the_real_server_are_reproduced)
 TEST(a_reply_that_differs_fails_the_replay)
 {
 	need_recordings();
-	output_of("sed 's/efbeadde/efbeaded/' " DATA "transcripts/allstop-2016.11.txt "
+	output_of("sed 's/efbeadde/efbeaded/' " CHIP_DATA "transcripts/allstop-2016.11.txt "
 		  ">allstop-2016.11.txt");
-	assert_fails(run("python3 $SOURCE/tests/support/replay_e_server.py " DATA
+	assert_fails(run("python3 $SOURCE/tests/support/replay_e_server.py " CHIP_DATA
 			 "image allstop-2016.11.txt"),
 		     1, "after m0,1a8: recorded");
 }
 
 static const char *recorded_side(char mark)
 {
-	return output_of("sed -n 's/^%c //p' " DATA "transcripts/noattach-2016.11.txt | "
+	return output_of("sed -n 's/^%c //p' " CHIP_DATA "transcripts/noattach-2016.11.txt | "
 			 "tr -d '\\n' | sed 's/\\\\n/\\n/g'",
 			 mark);
 }

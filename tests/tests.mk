@@ -1,7 +1,7 @@
 # Included by the Makefile. Tests that need a program built a certain way build it themselves.
 
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/test_*.c))
-TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload waits interfere.so \
+TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload waits epiphany_host interfere.so \
 	omp_deadlock.gcc-O2 omp_truth.g++-O1 omp_truth.gfortran-O1 omp_tool.so many_cpus.so \
 	$(foreach name,truth hang busy,$(foreach way,gcc-O0 gcc-O2 clang-O0 clang-O2,omp_$(name).$(way))))
 SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))

@@ -29,7 +29,8 @@ static struct cell snapshot_cell(struct row *row, int column)
 		[snapshots_rank] = cell_maybe(snapshot->rank),
 		[snapshots_command] = cell_text(snapshot->command),
 		[snapshots_executable] = cell_text(snapshot->executable),
-		[snapshots_arch] = cell_text(arch_name(snapshot_host(snapshot))),
+		[snapshots_arch] = cell_text(
+			snapshot_has_host(snapshot) ? arch_name(snapshot_host(snapshot)) : NULL),
 		[snapshots_reason] = cell_text(snapshot->reason),
 		[snapshots_signal_sender] = cell_maybe(snapshot->signal_sender),
 		[snapshots_signal] = cell_maybe(snapshot->signal),

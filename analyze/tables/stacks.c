@@ -30,7 +30,11 @@ static struct identity identify(const struct call *call)
 	const struct module *module = call->module ? &call->module->module : NULL;
 
 	if (call_function(call))
-		return (struct identity){ call_function(call), place->file, place->line };
+		return (struct identity){ call_function(call),
+					  place->file
+						  ?: module ? basename(module->path)
+							    : NULL,
+					  place->line };
 	return (struct identity){ NULL, module ? module->path : NULL,
 				  call->displaced
 					  ? 0

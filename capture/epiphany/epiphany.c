@@ -50,14 +50,15 @@ static void warn_of_server(const struct chip *chip, struct snapshot *snapshot)
 	if (!doomed)
 		return;
 
-	const struct problem *problem = snapshot_add_problem(
+	struct problem *problem = snapshot_add_problem(
 		snapshot, PROBLEM_EPIPHANY,
 		"start e-server with --multiprocess, and detach in gdb before leaving it",
-		"%s: %s cannot stay halted: e-server has it attached, and resumes those whenever a "
-		"client leaves",
+		"%s: %s cannot stay halted: e-server resumes attached cores whenever a client "
+		"leaves",
 		chip->name, doomed);
 
-	text_notice("warning: %s; %s", problem->message, problem->advice);
+	text_notice("%s; %s", problem->message, problem->advice);
+	problem->said = true;
 }
 
 static struct error *choose_ranges(const struct chip_request *request, const struct chip *chip,

@@ -15,10 +15,10 @@ enum { RESUME, HALT };
 enum { IS_HALTED = 1 << 0 };
 
 /* These can be read while a core runs. */
-static const unsigned probed[] = { CORE_DEBUGSTATUS, CORE_PC, CORE_COREID };
+static const unsigned probed[] = { CORE_DEBUGSTATUS, CORE_PC, CORE_COREID, CORE_STATUS };
 
 struct probe {
-	struct maybe status, pc, id;
+	struct maybe debug, pc, id, status;
 };
 
 typedef ARRAY(struct probe) probe_list;
@@ -47,10 +47,11 @@ static struct error *probe(struct chip *chip, bool (*which)(const struct core *)
 
 		if (!next || !which(core))
 			continue;
-		*found = (struct probe){ word_of(next), word_of(next + 1), word_of(next + 2) };
+		*found = (struct probe){ word_of(next), word_of(next + 1), word_of(next + 2),
+					 word_of(next + 3) };
 		/* A read that fails can give all ones. */
-		found->status.known &=
-			found->pc.known && found->id.known && found->status.value != UINT32_MAX;
+		found->debug.known &= found->pc.known && found->id.known && found->status.known &&
+				      found->debug.value != UINT32_MAX;
 		next += COUNT_OF(probed);
 	}
 	return NULL;
@@ -60,6 +61,13 @@ static bool any_core(const struct core *core)
 {
 	(void)core;
 	return true;
+}
+
+/* The chip may have been loaded afresh since a run was killed. Such a core waits at 0, awake. */
+static bool is_as_left(const struct core *core, const struct probe *found)
+{
+	return (found->pc.value || !(found->status.value & CORE_ACTIVE)) &&
+	       (!core->halted_at.known || core->halted_at.value == found->pc.value);
 }
 
 struct error *cores_survey(struct chip *chip)
@@ -72,7 +80,7 @@ struct error *cores_survey(struct chip *chip)
 		struct core *core = &chip->cores.items[found - probes.items];
 		uint64_t id = low_bits(found->id.value, 2 * COLUMN_BITS);
 
-		if (!found->status.known)
+		if (!found->debug.known)
 			continue;
 		if (core->id.known && id && id != core->id.value)
 			return error_new("core %#" PRIx64 " says that it is %#" PRIx64
@@ -81,11 +89,8 @@ struct error *cores_survey(struct chip *chip)
 					 core->id.value, id);
 		any_answers = core->answers = true;
 		core->id = core->id.known ? core->id : known(id);
-		core->halted = found->status.value & IS_HALTED;
-		/* A core that was loaded afresh waits at 0. */
-		core->ours &= core->halted &&
-			      (core->halted_at.known ? core->halted_at.value == found->pc.value
-						     : found->pc.value != 0);
+		core->halted = found->debug.value & IS_HALTED;
+		core->ours &= core->halted && is_as_left(core, found);
 		core->was_halted = core->halted && !core->ours;
 		core->halted_at = (struct maybe){ found->pc.value, core->halted };
 	}
@@ -108,7 +113,7 @@ static struct error *await_halts(struct chip *chip, bool *waiting)
 	array_each(found, &probes) {
 		struct core *core = &chip->cores.items[found - probes.items];
 
-		if (found->status.known && found->status.value & IS_HALTED) {
+		if (found->debug.known && found->debug.value & IS_HALTED) {
 			core->halted = true;
 			core->halted_at = found->pc;
 		}

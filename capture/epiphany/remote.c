@@ -14,6 +14,8 @@
 
 #define DEFAULT_PORT "51000"
 #define RETRY_MICROSECONDS 20000
+#define TRICKLE_SIZE 16
+#define TRICKLE_MICROSECONDS 1000
 /* e-server's packets have at most 849 bytes. */
 #define PACKET_LIMIT (64 * KIB)
 
@@ -132,6 +134,10 @@ static struct error *receive_more(struct remote *remote, uint64_t deadline)
 	if (input->size > PACKET_LIMIT)
 		return error_new("it does not speak GDB's remote protocol");
 	TRY(send_requests(remote));
+	/* e-server writes a byte at a time. Waking for each would take its CPU, and halve its
+	 * speed. */
+	if (input->size > TRICKLE_SIZE)
+		usleep(TRICKLE_MICROSECONDS);
 	if (!wait_through_interruption(remote->fd, POLLIN, deadline))
 		return error_new("it gave no answer for %g s", (double)remote->timeout / SECOND);
 

@@ -5,7 +5,9 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/procfs.h>
 
+#define NO_PROCESS "no process: this holds only a chip, which panalyze reads"
 #define NAME_SIZE 16
 #define ARGUMENTS_SIZE 80
 #define MICROSECOND 1000
@@ -106,7 +108,8 @@ static void write_process(struct buffer *out, const struct snapshot *snapshot)
 	write_ids(out, snapshot, snapshot->inner_pid.value);
 	write_fixed_text(out, snapshot->executable ? basename(snapshot->executable) : NULL,
 			 NAME_SIZE);
-	write_fixed_text(out, snapshot->command, ARGUMENTS_SIZE);
+	write_fixed_text(out, snapshot_has_host(snapshot) ? snapshot->command : NO_PROCESS,
+			 ARGUMENTS_SIZE);
 	elf_note_end(out, note);
 }
 
@@ -210,6 +213,10 @@ void kernel_notes_write(struct buffer *out, const struct snapshot *snapshot)
 	write_process(out, snapshot);
 	write_plain_note(out, "CORE", NT_AUXV, snapshot->auxv);
 	write_files(out, snapshot);
+	/* gdb takes a core with no thread for a damaged one. */
+	if (!snapshot_has_host(snapshot))
+		write_status(out, snapshot, &(struct thread){ .inner_tid = 1 },
+			     (struct bytes){ NULL, sizeof(elf_gregset_t) });
 	/* A thread with no registers gets no note: a debugger would show zeros for them. */
 	array_each(thread, &snapshot_host(snapshot)->threads) {
 		array_each(set, &thread->registers) {

@@ -119,9 +119,14 @@ static void read_threads(struct snapshot *snapshot, struct cursor *cursor)
 		}
 		record_read(&again, thread_fields, thread);
 	}
-	array_each(thread, &plain)
-		if (thread->space)
+	array_each(thread, &plain) {
+		if (!snapshot_has_host(snapshot) && thread->space) { /* it is there only for gdb */
+			array_free(&thread->registers);
+			array_free(&thread->lanes);
+		} else if (thread->space) {
 			array_push(&host->threads, *thread);
+		}
+	}
 	map_free(&by_tid, NULL);
 }
 

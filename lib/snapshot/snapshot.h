@@ -177,6 +177,7 @@ struct open_file {
 struct problem {
 	const char *kind, *message, *advice;
 	struct maybe tid;
+	bool said; /* this run has printed it */
 };
 
 /* An OpenMP team whose barrier did not move for a while after the snapshot. */

@@ -4,7 +4,9 @@ import argparse
 import lzma
 import mmap
 import os
+import re
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 HERE = Path(__file__).resolve().parent
+SHARED = HERE.parents[2] / "shared/data"
 ROUNDS = 7
 SLOW_SECONDS = 3  # a peer slower than this is timed once more, not ROUNDS times
 MIB = 1 << 20
@@ -54,6 +57,7 @@ class Tools:
 class Target:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self.process, self.pid = process, process.pid
+        self.said = ""
 
     def read_line(self) -> str:
         assert self.process.stdout
@@ -72,8 +76,8 @@ def running(*command: str) -> Iterator[Target]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
         try:
             target = Target(child)
-            while target.read_line() not in ("ready\n", ""):
-                pass
+            while (line := target.read_line()) not in ("ready\n", ""):
+                target.said += line
             yield target
         finally:
             child.kill()
@@ -332,7 +336,7 @@ def cuda_rows(tools: Tools, name: str, dump: str, goals: bool) -> None:
 
 
 def cuda(tools: Tools) -> None:
-    full = HERE.parents[2] / "shared/data/nvidia/synthetic-full-h100-G-r580.nvcudmp.xz"
+    full = SHARED / "nvidia/synthetic-full-h100-G-r580.nvcudmp.xz"
     small = HERE.parent / "data/nvidia/synthetic-hang-G-r580.nvcudmp.xz"
     for name, packed in ("a full H100", full), ("270 lanes", small):
         if packed.exists():
@@ -354,8 +358,47 @@ def gpus(tools: Tools) -> None:
         row(f"ten full GPUs: {work}", ms(ten), f"one {ms(one)}", ten / one, "at most 12x")
 
 
+def one_request_at_a_time(port: int) -> float:
+    """Sends the requests of the recorded snapshot, each after the last one's reply."""
+    requests = re.findall(rb"^> (\$.*#..)$", (SHARED / "epiphany/transcripts/noattach-2016.11.txt").read_bytes(), re.M)
+    time.sleep(0.1)
+    start = time.perf_counter()
+    with socket.create_connection(("127.0.0.1", port)) as server:
+        server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for request in requests:
+            server.sendall(request + b"+")
+            reply = b""
+            while reply[-3:-2] != b"#":
+                reply += server.recv(4096)
+    return time.perf_counter() - start
+
+
+def epiphany(tools: Tools) -> None:
+    image = SHARED / "epiphany/image"
+    if not image.exists():
+        return row("Epiphany", "skipped: its recordings are absent")
+    pcap = [str(tools.build / "pcap"), "-o", "out.core", *(f"--device-exe={image}/../program/primes-O{level}.elf" for level in "02")]
+    serve = [sys.executable, str(HERE.parent / "support/e_server.py"), "--image", str(image), "--multiprocess", "--delay", "2"]
+    with running(*serve) as server:
+        port = int(server.said.split()[1])
+        ours = median_time([*pcap, "--epiphany", f"127.0.0.1:{port}"])
+        faster("16 cores, 2 ms away", ours, "one request at a time", one_request_at_a_time(port), "2x")
+    with running(*serve, "--size", "8") as server:
+        many = median_time([*pcap, "--epiphany", f"127.0.0.1:{server.said.split()[1]}"])
+        row("64 cores, 2 ms away", ms(many), f"16 cores {ms(ours)}", many / ours, "at most 4.8x")
+    Path("board.hdf").write_text("CHIP E16G301\nCHIP_ROW 32\nCHIP_COL 8\nEMEM dram\nEMEM_BASE_ADDRESS 0x8e000000\nEMEM_EPI_BASE 0x8e000000\nEMEM_SIZE 0x2000000\n")
+    subprocess.run(["cc", "-O2", "-o", "copy_chip", str(HERE / "copy_chip.c")], check=True)
+    with running(str(tools.build / "targets/epiphany_host"), str(image), "mesh0"):
+        with open("mesh0", "r+b") as node:
+            os.pwrite(node.fileno(), os.urandom(16 * MIB) * 2, 0x8E000000)
+        for work, size in ("16 cores, direct", 64), ("the same with all 32 MiB of DRAM", 32 * MIB):
+            ours = median_time([*pcap, "--epiphany", "./mesh0", "--hdf", "board.hdf", "--epiphany-range", f"0x8e000000,{size}"])
+            copy = median_time(["./copy_chip", "mesh0", "out.copy", str(size)])
+            row(work, ms(ours), f"a bare copy {ms(copy)}", ours / copy, "at most 2x")
+
+
 def main() -> None:
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
