@@ -158,13 +158,6 @@ TEST(a_core_in_an_epilogue_still_has_its_callers)
 		"--set 2,0,pc=0x2f2 --set 2,0,r13=0x7f98 --set 2,1,pc=0x390 --set 2,1,r13=0x7fb8 "
 		"--set 0,2,status=0xd0005",
 		PROGRAMS);
-	assert_query(
-		"chip.core",
-		"select thread, group_concat(function || ' ' || hex64(sp), ' ') from frames where "
-		"thread in (1, 5, 9, 10) and function in ('count_primes', 'boot') group by 1",
-		"1,count_primes 0x7fb8 boot 0x7ff0\n5,count_primes 0x7fb8 boot "
-		"0x7ff0\n9,count_primes 0x7fb8 boot 0x7ff0\n10,count_primes 0x7fb8 boot 0x7ff0");
-	/* With interrupts on again, IRET may be another's. */
 	assert_query("chip.core",
 		     "select function, sp, ranges(thread) from frames where thread in (1, 5, 9, "
 		     "10) and function in ('count_primes', 'boot') group by 1, 2",

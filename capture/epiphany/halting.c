@@ -7,7 +7,7 @@
 
 /* e-hal gives a core 100 ms before it calls it stuck. */
 #define HALT_PATIENCE (200 * MILLISECOND)
-#define POLL_MICROSECONDS 1000
+#define FIRST_POLL_MICROSECONDS 20
 #define RELEASE_TRIES 3
 #define MOST_NAMED 8
 
@@ -135,8 +135,9 @@ struct error *cores_halt(struct chip *chip, const struct journal *journal)
 	TRY(journal_write(journal, chip));
 	TRY(chip->perform(chip, &halts, true));
 	TRY(await_halts(chip, &waiting));
-	for (uint64_t deadline = clock_now() + HALT_PATIENCE; waiting && clock_now() < deadline;) {
-		usleep(POLL_MICROSECONDS);
+	for (uint64_t deadline = clock_now() + HALT_PATIENCE, pause = FIRST_POLL_MICROSECONDS;
+	     waiting && clock_now() < deadline; pause *= 2) {
+		usleep((useconds_t)pause);
 		TRY(await_halts(chip, &waiting));
 	}
 	return journal_write(journal, chip);
