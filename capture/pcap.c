@@ -145,14 +145,15 @@ static void report(const struct snapshot *snapshot, const char *path)
 	size_t threads = snapshot_host(snapshot)->threads.count;
 	AUTO_BUFFER contents = { 0 };
 
-	array_each(problem, &snapshot->problems)
+	array_each(problem, &snapshot->problems) {
 		if (problem->said)
 			continue;
-		else if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
-					     text_equal(problem->kind, PROBLEM_EPIPHANY)))
+		if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
+					text_equal(problem->kind, PROBLEM_EPIPHANY)))
 			text_notice("%s; %s", problem->message, problem->advice);
 		else
 			text_notice("%s", problem->message);
+	}
 	if (snapshot_has_host(snapshot))
 		buffer_format(&contents, "%zu thread%s, paused %.1f ms (%s)", threads,
 			      threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,

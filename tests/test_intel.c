@@ -158,10 +158,11 @@ TEST(a_stop_in_a_callee_shows_both_frames_and_the_whole_device)
 
 	/* The device's state comes last in the file, and its memory last in that. */
 	output_of("head -c -100000 snap.core >cut.core");
-	assert_query("cut.core",
-		     "select count(*), (select count(*) > 0 from problems where kind = 'gpu') from "
-		     "lanes where function = 'scale'",
-		     "24,1");
+	assert_query(
+		"cut.core",
+		"select count(*), (select count(*) > 0 from problems where kind = 'file') from "
+		"lanes where function = 'scale'",
+		"24,1");
 
 	/* Live, and packed. */
 	setenv("SQL", "select count(*) from lanes where active and device_kind = 'intel'", 1);

@@ -46,7 +46,7 @@ TEST(devices_kernels_and_masks_are_as_cuda_gdb_shows_them)
 	assert_query(HANG,
 		     "select name, launch_id, status, groups_x, group_size_x, group_size_z, "
 		     "threads, lanes, active_lanes from kernels",
-		     "diverge,9,active,3,96,1,9,270,135");
+		     "diverge,0x9,active,3,96,1,9,270,135");
 	assert_query(HANG,
 		     "select thread_name, tid, simd_width, exec_mask, live_mask, pc from threads "
 		     "where unit = 124 and slot = 3",
@@ -170,8 +170,9 @@ TEST(a_fault_is_a_finding_with_its_kernel_line_and_work_item)
 
 	assert_contains(finding,
 			"gpu-fault,6,\"Kernel diverge took Warp Illegal Address in leaf (");
-	assert_contains(finding,
-			"diverge.cu:13),\nin work-group (2,0,0), work-item (33,0,0), thread 6");
+	assert_contains(
+		finding,
+		"diverge.cu:13),\nin work-group (2,0,0), first in work-item (33,0,0), thread 6");
 	assert_contains(output_of("panalyze " FAULT " -q faults --format csv"),
 			",13,0x7f1000000180,,\"2,0,0\",\"33,0,0\",6,\"1,3,5,7,11,");
 	assert_contains(output_of("panalyze " LIGHT), "Warp Illegal Address in the first:");

@@ -93,11 +93,6 @@ static struct error *choose_ranges(const struct chip_request *request, const str
 	return NULL;
 }
 
-static bool would_not_halt(const struct core *core)
-{
-	return core->answers && !core->halted;
-}
-
 static bool is_silent(const struct core *core)
 {
 	return !core->answers;
@@ -107,7 +102,7 @@ static bool is_silent(const struct core *core)
 static void report_gaps(const struct chip *chip, const struct reading *reading, struct error *error,
 			struct snapshot *snapshot)
 {
-	AUTO_FREE char *running = cores_named(chip, would_not_halt),
+	AUTO_FREE char *running = cores_named(chip, core_is_running),
 		       *silent = cores_named(chip, is_silent);
 
 	if (running)
@@ -182,22 +177,35 @@ static struct error *save(struct snapshot *parts, struct device *device, const s
 	return NULL;
 }
 
+static struct error *take_from(struct session *session, const struct chip_request *request,
+			       struct snapshot *parts, struct device *device,
+			       struct snapshot *snapshot)
+{
+	struct reading reading = { request->extent };
+
+	warn_of_server(session->chip, snapshot);
+
+	struct error *error =
+		choose_ranges(request, session->chip, device->spaces.items[0], &reading);
+
+	error = error ?: read_halted(session, &reading, parts, device, snapshot);
+	array_free(&reading.code);
+	array_free(&reading.dram);
+	return error ?: save(parts, device, session->chip, snapshot);
+}
+
 /* `parts` holds the device until it is a dump. */
 static struct error *take(const struct chip_request *request, struct snapshot *parts,
 			  struct device *device, struct snapshot *snapshot)
 {
-	struct reading reading = { request->extent };
 	struct session session;
 	struct error *error = session_begin(&session, request->options, request->target, snapshot);
 
-	if (session.chip)
+	if (session.chip && error)
 		warn_of_server(session.chip, snapshot);
-	error = error ?: choose_ranges(request, session.chip, device->spaces.items[0], &reading);
-	error = error ?: read_halted(&session, &reading, parts, device, snapshot);
-	error = error ?: save(parts, device, session.chip, snapshot);
+	else if (session.chip)
+		error = take_from(&session, request, parts, device, snapshot);
 	session_end(&session);
-	array_free(&reading.code);
-	array_free(&reading.dram);
 	return error;
 }
 
@@ -234,11 +242,6 @@ struct error *epiphany_capture(const struct chip_request *request, struct snapsh
 	return error;
 }
 
-static bool is_ours(const struct core *core)
-{
-	return core->ours;
-}
-
 static bool was_halted(const struct core *core)
 {
 	return core->was_halted;
@@ -252,7 +255,8 @@ static struct error *resume(struct chip *chip, bool all, struct snapshot *snapsh
 	}
 	warn_of_server(chip, snapshot);
 
-	AUTO_FREE char *held = cores_named(chip, is_ours), *others = cores_named(chip, was_halted);
+	AUTO_FREE char *held = cores_named(chip, core_is_ours),
+		       *others = cores_named(chip, was_halted);
 
 	TRY(cores_release(chip, true));
 	text_notice("resumed %s", held ?: "no core");

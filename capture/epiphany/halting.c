@@ -99,7 +99,7 @@ struct error *cores_survey(struct chip *chip)
 				       "start whether it could open the chip");
 }
 
-static bool is_running(const struct core *core)
+bool core_is_running(const struct core *core)
 {
 	return core->answers && !core->halted;
 }
@@ -108,7 +108,7 @@ static struct error *await_halts(struct chip *chip, bool *waiting)
 {
 	AUTO_ARRAY probe_list probes = { 0 };
 
-	TRY(probe(chip, is_running, &probes));
+	TRY(probe(chip, core_is_running, &probes));
 	*waiting = false;
 	array_each(found, &probes) {
 		struct core *core = &chip->cores.items[found - probes.items];
@@ -117,7 +117,7 @@ static struct error *await_halts(struct chip *chip, bool *waiting)
 			core->halted = true;
 			core->halted_at = found->pc;
 		}
-		*waiting |= is_running(core);
+		*waiting |= core_is_running(core);
 	}
 	return NULL;
 }
@@ -128,8 +128,8 @@ struct error *cores_halt(struct chip *chip, const struct journal *journal)
 	bool waiting;
 
 	array_each(core, &chip->cores) {
-		core->ours |= is_running(core);
-		if (is_running(core))
+		core->ours |= core_is_running(core);
+		if (core_is_running(core))
 			array_add(&halts, WRITE_DEBUGCMD, core, HALT);
 	}
 	TRY(journal_write(journal, chip));
@@ -143,7 +143,7 @@ struct error *cores_halt(struct chip *chip, const struct journal *journal)
 	return journal_write(journal, chip);
 }
 
-static bool is_ours(const struct core *core)
+bool core_is_ours(const struct core *core)
 {
 	return core->ours;
 }
@@ -165,7 +165,7 @@ static struct error *resume(struct chip *chip)
 
 struct error *cores_release(struct chip *chip, bool in_reach)
 {
-	AUTO_FREE char *held = cores_named(chip, is_ours);
+	AUTO_FREE char *held = cores_named(chip, core_is_ours);
 	struct error *error = NULL;
 
 	for (int try = 0; held && try < RELEASE_TRIES; try++, in_reach = false) {
@@ -174,7 +174,7 @@ struct error *cores_release(struct chip *chip, bool in_reach)
 			break;
 		error = resume(chip);
 		free(held);
-		held = cores_named(chip, is_ours);
+		held = cores_named(chip, core_is_ours);
 		if (!error)
 			break;
 	}

@@ -11,3 +11,5 @@ struct error *cores_halt(struct chip *chip, const struct journal *journal);
 struct error *cores_release(struct chip *chip, bool in_reach);
 /* Those for which `which` holds, as "cores (0,1) (2,3)"; NULL if there are none. To free. */
 char *cores_named(const struct chip *chip, bool (*which)(const struct core *));
+bool core_is_running(const struct core *core);
+bool core_is_ours(const struct core *core);

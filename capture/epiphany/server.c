@@ -36,11 +36,11 @@ struct packet {
 
 typedef ARRAY(struct packet) packet_list;
 
-static void add_packet(packet_list *packets, struct access *access, size_t offset, size_t size,
-		       const char *format, ...) PRINTF_LIKE(5);
+static struct packet *add_packet(packet_list *packets, struct access *access, size_t offset,
+				 size_t size, const char *format, ...) PRINTF_LIKE(5);
 
-static void add_packet(packet_list *packets, struct access *access, size_t offset, size_t size,
-		       const char *format, ...)
+static struct packet *add_packet(packet_list *packets, struct access *access, size_t offset,
+				 size_t size, const char *format, ...)
 {
 	struct packet *packet = array_add(packets, access, access->core, "",
 					  size ? access->data + offset : NULL, size);
@@ -49,6 +49,7 @@ static void add_packet(packet_list *packets, struct access *access, size_t offse
 	va_start(arguments, format);
 	vsnprintf(packet->text, sizeof(packet->text), format, arguments);
 	va_end(arguments);
+	return packet;
 }
 
 static void add_packets(packet_list *packets, struct access *access)
@@ -56,9 +57,11 @@ static void add_packets(packet_list *packets, struct access *access)
 	const struct core *core = access->core;
 
 	if (!packets->count || array_last(packets)->core != core) {
-		add_packet(packets, access, 0, 0, "Hgp%" PRIx64 ".%" PRIx64, core->workgroup.value,
-			   epiphany_tid(core->row, core->column));
-		array_last(packets)->access = NULL;
+		struct packet *selection =
+			add_packet(packets, access, 0, 0, "Hgp%" PRIx64 ".%" PRIx64,
+				   core->workgroup.value, epiphany_tid(core->row, core->column));
+
+		selection->access = NULL;
 	}
 	switch (access->kind) {
 	case READ_REGISTER:

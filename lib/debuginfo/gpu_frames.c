@@ -81,7 +81,7 @@ enum step gpu_frame_step(const struct context *context, const struct frame_rule 
 				context, number, &location, present_contents(context, number).size);
 	}
 	caller->origin = FROM_UNWIND_TABLE;
-	return returned.known &&
+	return arch->dialect->decode_return && returned.known &&
 			       arch->dialect->decode_return(context->thread, returned.value, caller)
 		       ? STEP_TAKEN
 		       : STEP_UNREADABLE;

@@ -58,6 +58,8 @@ static struct error *read_headers(struct core *core)
 		return error_new("not a core file: it has no valid ELF header");
 	if (header.type != ET_CORE)
 		return error_new("not a core file, but an ELF program, library or object");
+	if (header.machine == EM_INTELGT)
+		return error_new("a core from Intel's coregen, whose notes only gdb-oneapi reads");
 	if (header.machine == EM_CUDA) {
 		core->snapshot->hostless = true;
 		array_add(&core->snapshot->dumps, DUMP_CUDA, 0, core->size, core->source);
