@@ -117,6 +117,15 @@ TEST(optimised_variables_come_from_registers)
 		assert_query("snap.core", "select eval('in[5]', " FIRST ", 0, 3)", "135");
 		assert_query("snap.core", GPU_PROBLEMS, "");
 	}
+
+	/* Its DWARF gives this part of the kernel to scale(). */
+	output_of(SCENE "pvc-O2 misplaced");
+	capture_gpu(DRIVER, "");
+	assert_query(
+		"snap.core",
+		"select distinct function, line from lanes where device_kind = 'intel' and active",
+		"diverge,");
+	assert_query("snap.core", "select count(*) from variables where thread = " FIRST, "0");
 	finish(&user);
 }
 

@@ -230,3 +230,26 @@ const struct arch arch_intelgt = {
 	.add_composite_registers = add_unknown_sets,
 	.program_counter = program_counter,
 };
+
+#define OPCODE_MASK 0x7f
+#define IS_COMPACT (UINT64_C(1) << 29)
+#define ENDS_THREAD (UINT64_C(1) << 34)
+
+enum { OPCODE_RET = 0x2d, OPCODE_SEND = 0x31, OPCODE_SENDC, LAST_NEWER_SEND = 0x36 };
+
+bool intel_code_has_exit(struct bytes code)
+{
+	uint64_t word;
+
+	for (size_t at = 0; at + sizeof(word) <= code.size; at += word & IS_COMPACT ? 8 : 16) {
+		word = bytes_to_number(code.data + at, sizeof(word), false);
+
+		uint64_t opcode = word & OPCODE_MASK;
+		bool is_send = opcode == OPCODE_SEND || opcode == OPCODE_SENDC;
+
+		if (opcode == OPCODE_RET || (is_send && word & ENDS_THREAD) ||
+		    (opcode > OPCODE_SENDC && opcode <= LAST_NEWER_SEND))
+			return true;
+	}
+	return false;
+}

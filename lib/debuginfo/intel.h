@@ -66,3 +66,6 @@ static inline uint64_t intel_scratch_base(const struct thread *thread)
 	return intel_canonical(intel_word(thread, INTEL_BASES, INTEL_SCRATCH_BASE, 8).value
 				       ?: intel_word(thread, INTEL_THREAD_SCRATCH, 0, 8).value);
 }
+
+/* Whether any of the instructions returns, or may end the thread. */
+bool intel_code_has_exit(struct bytes code);

@@ -1,6 +1,7 @@
 #include "lib/debuginfo/places.h"
 
 #include "lib/base/text.h"
+#include "lib/debuginfo/intel.h"
 #include "lib/debuginfo/line_program.h"
 
 #define PROLOGUE_ROWS 8
@@ -98,14 +99,29 @@ static const char *function_name(struct unit *unit, Dwarf_Die *die)
 	return unit_is_cplusplus(unit) ? die_qualified_name(image, die) : die_text(die, DW_AT_name);
 }
 
-/* At -O2, older Intel GPU compilers start a function inside the one before it. Symbols are right.
+/*
+ * At -O2, older Intel GPU compilers start a function inside the one before it. Their symbols are
+ * right. A subroutine has none, but must follow the end of the function whose symbol covers it.
  */
 static bool is_misplaced(struct image *image, Dwarf_Die *function, uint64_t address)
 {
 	Dwarf_Addr entry;
+	bool writable;
 
-	return image_headers(image)->machine == EM_INTELGT && !dwarf_entrypc(function, &entry) &&
-	       symbol_at(image_symbols(image), entry) != symbol_at(image_symbols(image), address);
+	if (image_headers(image)->machine != EM_INTELGT || dwarf_entrypc(function, &entry))
+		return false;
+
+	const struct symbol *symbol = symbol_at(image_symbols(image), address);
+
+	if (symbol != symbol_at(image_symbols(image), entry))
+		return true;
+	if (!symbol || symbol->address == entry)
+		return false;
+
+	struct bytes before = elf_file_at_address(image_headers(image), symbol->address, &writable);
+
+	before.size = MIN(before.size, entry - symbol->address);
+	return !intel_code_has_exit(before);
 }
 
 static void describe(struct image *image, uint64_t address, struct places *places)

@@ -16,6 +16,7 @@ second has its odd ones on line 23 and lacks three lanes. The ways:
     idle        no threads
     faults      an illegal opcode in one lane, a software exception, and two page faults
     bare        no .ze_info
+    misplaced   at O2, the functions' ranges are as wrong as the compiler made them
     implicit0   no implicit arguments
     prologue    the first thread has a frame in scale(), but has not stored its arguments
     epilogue    it has given that frame up
@@ -161,7 +162,7 @@ class Scene:
         self.add_region(DATA, b"\x4d")
 
     def edit_image(self) -> None:
-        if "O2" in self.build:  # This compiler puts the end of the kernel in the wrong place.
+        if "O2" in self.build and "misplaced" not in self.ways:
             self.replace(words(LOAD, LOAD + 0x50), words(LOAD, LOAD + 0x298))
             self.replace(words(LOAD + 0x50, LOAD + 0x2C8), words(LOAD + 0x298, LOAD + 0x2C8))
         if "current" in self.ways:
