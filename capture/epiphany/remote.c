@@ -128,7 +128,7 @@ static struct error *receive_more(struct remote *remote, uint64_t deadline)
 {
 	struct buffer *input = &remote->input;
 
-	if (remote->taken)
+	if (input->data && remote->taken)
 		memmove(input->data, input->data + remote->taken, input->size -= remote->taken);
 	remote->taken = 0;
 	if (input->size > PACKET_LIMIT)

@@ -86,9 +86,11 @@ struct bytes cuda_file_strings(const struct cuda_file *file)
 struct error *cuda_dump_check(const struct source *source, uint64_t size)
 {
 	struct cuda_file file = { 0 };
+	struct error *error = cuda_file_open(source, 0, size, &file);
 	bool has_devices = false, cut = false;
 
-	TRY(cuda_file_open(source, 0, size, &file));
+	if (error || !file.view)
+		return error;
 	for (size_t i = 1; i < file.count; i++) {
 		struct cuda_section section = cuda_file_section(&file, i);
 

@@ -96,7 +96,7 @@ static inline uint32_t row_u32(struct bytes row, size_t offset)
 {
 	uint32_t value = 0;
 
-	if (offset + sizeof(value) <= row.size)
+	if (row.data && offset + sizeof(value) <= row.size)
 		memcpy(&value, row.data + offset, sizeof(value));
 	return le32toh(value);
 }
