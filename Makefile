@@ -103,8 +103,9 @@ format:
 lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 	@clang-format --dry-run --Werror $(C_FILES)
 
+tidy/tests/targets/%: MPI_HEADERS = $(addprefix -isystem ,$(shell mpicc.openmpi --showme:incdirs))
 tidy/%: $(GENERATED)
-	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fopenmp 2>&1 | \
+	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fopenmp $(MPI_HEADERS) 2>&1 | \
 		{ ! grep -v '^[0-9]* warnings\? generated.$$'; }
 
 clean:

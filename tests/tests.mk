@@ -3,6 +3,7 @@
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/test_*.c))
 TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload waits epiphany_host interfere.so \
 	omp_deadlock.gcc-O2 omp_truth.g++-O1 omp_truth.gfortran-O1 omp_tool.so many_cpus.so \
+	ranks.openmpi ranks.mpich \
 	$(foreach name,truth hang busy,$(foreach way,gcc-O0 gcc-O2 clang-O0 clang-O2,omp_$(name).$(way))))
 SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 # No sanitizer: its shadow memory would change what is captured.
@@ -33,6 +34,11 @@ $(foreach compiler,gcc clang,$(foreach level,O0 O2, \
 	$(eval $(call openmp_target,$(compiler),$(level),c,$(LANGUAGE) $(WARNINGS)))))
 $(eval $(call openmp_target,g++,O1,c,-Wall))
 $(eval $(call openmp_target,gfortran,O1,f90,-Wall -J$(BUILD)/targets))
+
+$(BUILD)/targets/ranks.%: tests/targets/ranks.c tests/targets/common.h
+	@mkdir -p $(@D)
+	@echo CC $@
+	@mpicc.$* $(LANGUAGE) -Wall -O1 -g -pthread -o $@ $<
 
 $(BUILD)/targets/omp_tool.so: tests/targets/omp_tool.c
 	@mkdir -p $(@D)
