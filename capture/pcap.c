@@ -1,215 +1,24 @@
-#include "capture/capture.h"
 #include "capture/epiphany/epiphany.h"
-#include "capture/gpu/gpu.h"
-#include "capture/output.h"
+#include "capture/options.h"
+#include "capture/saving.h"
 #include "capture/waiting.h"
-#include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "lib/base/usage.h"
 
-#include <getopt.h>
-#include <stdio.h>
-
-#define DEFAULT_PATTERN "pcap.%p.core"
-#define CHIP_PATTERN "pcap.epiphany.%t.core"
-
-static const char help[] =
-	"Usage: pcap --pid PID [-o FILE] [OPTION]...\n"
-	"       pcap --epiphany HOST:PORT|NODE [--device-exe FILE]... [-o FILE | --resume]\n"
-	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
-	"\n"
-	"  -p, --pid PID      the process\n"
-	"  -o, --output FILE  where to write it (default " DEFAULT_PATTERN
-	"); - is standard output.\n"
-	"                     %p pid, %r MPI rank, %h host, %t time, %% a percent sign\n"
-	"                     A name that ends in .zst or .xz is compressed\n"
-	"      --stacks-only  registers, stacks and small globals; no bulk memory\n"
-	"      --bundle       embed the program, its libraries and their debug info\n"
-	"      --debug-dir DIR  more debug files for --bundle; may be repeated\n"
-	"      --freeze       keep the process stopped for the whole copy\n"
-	"  -h, --help         show this help\n"
-	"      --version      show the version\n"
-	"\n" GPU_HELP "\n" EPIPHANY_HELP
-	"      --resume[=all]         release the cores that a killed pcap left halted; or all\n"
-	"\n"
-	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
-
-struct options {
-	struct capture_request request;
-	const char *pattern;
-	bool resume, resume_all;
-};
-
-static void complete_options(struct options *options)
+static struct error *run(const struct pcap_options *options)
 {
-	struct capture_request *request = &options->request;
-
-	if (options->resume && (!request->epiphany.chip || request->pid || options->pattern))
-		usage_error("--resume takes no snapshot; give it with --epiphany alone");
-	if (!request->pid && !request->epiphany.chip)
-		usage_error("name the process with --pid");
-	options->pattern = options->pattern ?: request->pid ? DEFAULT_PATTERN : CHIP_PATTERN;
-	if (!*options->pattern)
-		usage_error("-o needs a file name");
-	request->chip_extent = request->stacks_only ? CHIP_STACKS : CHIP_MEMORY;
-	request->codec = codec_for_name(options->pattern);
-	if (request->codec && !request->codec->pack_block)
-		usage_error("pcap compresses to .zst or .xz, which can be queried in place, but "
-			    "not to %s",
-			    request->codec->suffix);
-}
-
-static struct options parse_options(int argc, char **argv)
-{
-	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, RESUME, SHOW_VERSION };
-	static const struct option known_options[] = {
-		{ "pid", required_argument, NULL, 'p' },
-		{ "output", required_argument, NULL, 'o' },
-		{ "freeze", no_argument, NULL, FREEZE },
-		{ "stacks-only", no_argument, NULL, STACKS_ONLY },
-		{ "bundle", no_argument, NULL, BUNDLE },
-		{ "debug-dir", required_argument, NULL, DEBUG_DIR },
-		{ "resume", optional_argument, NULL, RESUME },
-		GPU_LONG_OPTIONS,
-		EPIPHANY_LONG_OPTIONS,
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, SHOW_VERSION },
-		{ 0 },
-	};
-	static struct search_paths bundle_paths;
-	struct options options = { 0 };
-
-	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
-		switch (option) {
-		case 'p':
-			if (options.request.pid)
-				usage_error("give --pid only once");
-			options.request.pid = usage_pid(optarg);
-			break;
-		case 'o':
-			options.pattern = optarg;
-			break;
-		case FREEZE:
-			options.request.freeze = true;
-			break;
-		case STACKS_ONLY:
-			options.request.stacks_only = true;
-			break;
-		case BUNDLE:
-			options.request.bundle = &bundle_paths;
-			break;
-		case DEBUG_DIR:
-			array_add(&bundle_paths.debug_directories, optarg);
-			break;
-		case RESUME:
-			options.resume = true;
-			options.resume_all = optarg;
-			if (optarg && !text_equal(optarg, "all"))
-				usage_error("--resume takes nothing, or =all");
-			break;
-		case 'h':
-			fputs(help, stdout);
-			exit(EXIT_SUCCESS);
-		case SHOW_VERSION:
-			print_version();
-		default:
-			if (!gpu_option_apply(&options.request.gpu, option, optarg) &&
-			    !epiphany_option_apply(&options.request.epiphany, option, optarg))
-				usage_hint();
-		}
-	}
-	if (optind < argc)
-		usage_error("unexpected argument '%s'; name the process with --pid", argv[optind]);
-	if (bundle_paths.debug_directories.count && !options.request.bundle)
-		usage_error("--debug-dir is for --bundle");
-	complete_options(&options);
-	return options;
-}
-
-static void describe_devices(struct buffer *out, const struct snapshot *snapshot)
-{
-	bool missed = false;
-
-	array_each(problem, &snapshot->problems)
-		missed |= text_equal(problem->kind, PROBLEM_GPU);
-	array_each(dump, &snapshot->dumps)
-		buffer_format(out, "%s%.1f MiB of %s state, paused %.1f ms", out->size ? "; " : "",
-			      (double)dump->size / MIB, dump->holds ?: "GPU",
-			      (double)dump->pause.value / MILLISECOND);
-	if (missed && !snapshot->dumps.count)
-		buffer_add_text(out, "; no GPU state");
-}
-
-static void report(const struct snapshot *snapshot, const char *path)
-{
-	size_t threads = snapshot_host(snapshot)->threads.count;
-	AUTO_BUFFER contents = { 0 };
-
-	array_each(problem, &snapshot->problems) {
-		if (problem->said)
-			continue;
-		if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
-					text_equal(problem->kind, PROBLEM_EPIPHANY)))
-			text_notice("%s; %s", problem->message, problem->advice);
-		else
-			text_notice("%s", problem->message);
-	}
-	if (snapshot_has_host(snapshot))
-		buffer_format(&contents, "%zu thread%s, paused %.1f ms (%s)", threads,
-			      threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,
-			      snapshot->method);
-	describe_devices(&contents, snapshot);
-	text_notice("wrote %s%s: %s", text_equal(path, "-") ? "standard output" : path,
-		    snapshot->partial ? ", which is partial" : "", buffer_text(&contents));
-}
-
-static struct error *capture_to(struct output *output, const struct options *options)
-{
-	struct capture_request request = options->request;
-	struct progress progress = { 0 };
-	struct snapshot *snapshot = NULL;
-	AUTO_FREE char *path = NULL;
-
-	TRY(output_open(options->pattern, output));
-	request.core = output->fd;
-	request.scratch_directory = output->directory;
-	request.progress = &progress;
-	progress_start(&progress);
-
-	struct error *error = capture_run(&request, &snapshot);
-
-	progress_finish(&progress);
-	error = error ?: output_name(options->pattern, snapshot, &path) ?: output_publish(output, path);
-	if (!error)
-		report(snapshot, path);
-	snapshot_destroy(snapshot);
-	return error;
-}
-
-static struct error *take_snapshot(const struct options *options)
-{
-	AUTO_FREE char *checked = NULL;
-	struct output output;
-
-	if (error_report(output_name(options->pattern, NULL, &checked)))
-		usage_hint();
-
-	struct error *error = capture_to(&output, options);
-
-	output_close(&output);
-	return error;
+	if (options->resume)
+		return epiphany_resume(&options->request.epiphany, options->resume_all);
+	return capture_and_save(&options->request, options->pattern);
 }
 
 int main(int argc, char **argv)
 {
-	static struct options options;
+	static struct pcap_options options;
 
 	program_init();
-	options = parse_options(argc, argv);
+	options = pcap_options_parse(argc, argv);
 
-	int status = error_report(
-		options.resume ? epiphany_resume(&options.request.epiphany, options.resume_all)
-			       : take_snapshot(&options));
+	int status = error_report(run(&options));
 
 	interruption_take_effect();
 	return status;

@@ -1,0 +1,121 @@
+#include "capture/options.h"
+
+#include "capture/output.h"
+#include "lib/base/text.h"
+#include "lib/base/usage.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#define DEFAULT_PATTERN "pcap.%p.core"
+#define CHIP_PATTERN "pcap.epiphany.%t.core"
+
+static const char help[] =
+	"Usage: pcap --pid PID [-o FILE] [OPTION]...\n"
+	"       pcap --epiphany HOST:PORT|NODE [--device-exe FILE]... [-o FILE | --resume]\n"
+	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
+	"\n"
+	"  -p, --pid PID      the process\n"
+	"  -o, --output FILE  where to write it (default " DEFAULT_PATTERN
+	"); - is standard output.\n"
+	"                     %p pid, %r MPI rank, %h host, %t time, %% a percent sign\n"
+	"                     A name that ends in .zst or .xz is compressed\n"
+	"      --stacks-only  registers, stacks and small globals; no bulk memory\n"
+	"      --bundle       embed the program, its libraries and their debug info\n"
+	"      --debug-dir DIR  more debug files for --bundle; may be repeated\n"
+	"      --freeze       keep the process stopped for the whole copy\n"
+	"  -h, --help         show this help\n"
+	"      --version      show the version\n"
+	"\n" GPU_HELP "\n" EPIPHANY_HELP
+	"      --resume[=all]         release the cores that a killed pcap left halted; or all\n"
+	"\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+
+static void complete_options(struct pcap_options *options)
+{
+	struct capture_request *request = &options->request;
+	AUTO_FREE char *checked = NULL;
+
+	if (options->resume && (!request->epiphany.chip || request->pid || options->pattern))
+		usage_error("--resume takes no snapshot; give it with --epiphany alone");
+	if (!request->pid && !request->epiphany.chip)
+		usage_error("name the process with --pid");
+	options->pattern = options->pattern ?: request->pid ? DEFAULT_PATTERN : CHIP_PATTERN;
+	if (!*options->pattern)
+		usage_error("-o needs a file name");
+	if (error_report(output_name(options->pattern, NULL, &checked)))
+		usage_hint();
+	request->chip_extent = request->stacks_only ? CHIP_STACKS : CHIP_MEMORY;
+	request->codec = codec_for_name(options->pattern);
+	if (request->codec && !request->codec->pack_block)
+		usage_error("pcap compresses to .zst or .xz, which can be queried in place, but "
+			    "not to %s",
+			    request->codec->suffix);
+}
+
+struct pcap_options pcap_options_parse(int argc, char **argv)
+{
+	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, RESUME, SHOW_VERSION };
+	static const struct option known_options[] = {
+		{ "pid", required_argument, NULL, 'p' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "freeze", no_argument, NULL, FREEZE },
+		{ "stacks-only", no_argument, NULL, STACKS_ONLY },
+		{ "bundle", no_argument, NULL, BUNDLE },
+		{ "debug-dir", required_argument, NULL, DEBUG_DIR },
+		{ "resume", optional_argument, NULL, RESUME },
+		GPU_LONG_OPTIONS,
+		EPIPHANY_LONG_OPTIONS,
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, SHOW_VERSION },
+		{ 0 },
+	};
+	static struct search_paths bundle_paths;
+	struct pcap_options options = { 0 };
+
+	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
+		switch (option) {
+		case 'p':
+			if (options.request.pid)
+				usage_error("give --pid only once");
+			options.request.pid = usage_pid(optarg);
+			break;
+		case 'o':
+			options.pattern = optarg;
+			break;
+		case FREEZE:
+			options.request.freeze = true;
+			break;
+		case STACKS_ONLY:
+			options.request.stacks_only = true;
+			break;
+		case BUNDLE:
+			options.request.bundle = &bundle_paths;
+			break;
+		case DEBUG_DIR:
+			array_add(&bundle_paths.debug_directories, optarg);
+			break;
+		case RESUME:
+			options.resume = true;
+			options.resume_all = optarg;
+			if (optarg && !text_equal(optarg, "all"))
+				usage_error("--resume takes nothing, or =all");
+			break;
+		case 'h':
+			fputs(help, stdout);
+			exit(EXIT_SUCCESS);
+		case SHOW_VERSION:
+			print_version();
+		default:
+			if (!gpu_option_apply(&options.request.gpu, option, optarg) &&
+			    !epiphany_option_apply(&options.request.epiphany, option, optarg))
+				usage_hint();
+		}
+	}
+	if (optind < argc)
+		usage_error("unexpected argument '%s'; name the process with --pid", argv[optind]);
+	if (bundle_paths.debug_directories.count && !options.request.bundle)
+		usage_error("--debug-dir is for --bundle");
+	complete_options(&options);
+	return options;
+}

@@ -1,0 +1,77 @@
+#include "capture/saving.h"
+
+#include "capture/capture.h"
+#include "capture/epiphany/epiphany.h"
+#include "capture/gpu/gpu.h"
+#include "capture/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+
+static void describe_devices(struct buffer *out, const struct snapshot *snapshot)
+{
+	bool missed = false;
+
+	array_each(problem, &snapshot->problems)
+		missed |= text_equal(problem->kind, PROBLEM_GPU);
+	array_each(dump, &snapshot->dumps)
+		buffer_format(out, "%s%.1f MiB of %s state, paused %.1f ms", out->size ? "; " : "",
+			      (double)dump->size / MIB, dump->holds ?: "GPU",
+			      (double)dump->pause.value / MILLISECOND);
+	if (missed && !snapshot->dumps.count)
+		buffer_add_text(out, "; no GPU state");
+}
+
+void report_saved(const struct snapshot *snapshot, const char *path)
+{
+	size_t threads = snapshot_host(snapshot)->threads.count;
+	AUTO_BUFFER contents = { 0 };
+
+	array_each(problem, &snapshot->problems) {
+		if (problem->said)
+			continue;
+		if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
+					text_equal(problem->kind, PROBLEM_EPIPHANY)))
+			text_notice("%s; %s", problem->message, problem->advice);
+		else
+			text_notice("%s", problem->message);
+	}
+	if (snapshot_has_host(snapshot))
+		buffer_format(&contents, "%zu thread%s, paused %.1f ms (%s)", threads,
+			      threads == 1 ? "" : "s", (double)snapshot->pause.value / MILLISECOND,
+			      snapshot->method);
+	describe_devices(&contents, snapshot);
+	text_notice("wrote %s%s: %s", text_equal(path, "-") ? "standard output" : path,
+		    snapshot->partial ? ", which is partial" : "", buffer_text(&contents));
+}
+
+static struct error *capture_to(struct output *output, struct capture_request request,
+				const char *pattern)
+{
+	struct progress progress = { 0 };
+	struct snapshot *snapshot = NULL;
+	AUTO_FREE char *path = NULL;
+
+	TRY(output_open(pattern, output));
+	request.core = output->fd;
+	request.scratch_directory = output->directory;
+	request.progress = &progress;
+	progress_start(&progress);
+
+	struct error *error = capture_run(&request, &snapshot);
+
+	progress_finish(&progress);
+	error = error ?: output_name(pattern, snapshot, &path) ?: output_publish(output, path);
+	if (!error)
+		report_saved(snapshot, path);
+	snapshot_destroy(snapshot);
+	return error;
+}
+
+struct error *capture_and_save(const struct capture_request *request, const char *pattern)
+{
+	struct output output;
+	struct error *error = capture_to(&output, *request, pattern);
+
+	output_close(&output);
+	return error;
+}
