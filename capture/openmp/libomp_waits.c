@@ -160,9 +160,15 @@ uint64_t libomp_inner_lock(const struct omp_runtime *runtime, uint64_t address)
 	return word.known && word.value % 2 == 0 ? indexed_lock(runtime, word.value / 2) : 0;
 }
 
-/* So that a snapshot without the heap has the first row, with most programs' locks. */
-static void touch_lock_table(const struct omp_runtime *runtime)
+/*
+ * So that a snapshot without the heap has the table's first row, with most programs' locks, and the
+ * program's own word for the awaited one, whose address is somewhere among the waiter's.
+ */
+static void touch_locks(const struct omp_runtime *runtime, const struct top *top)
 {
+	for (size_t i = 0; i < top->count; i++)
+		if (top->words[i] % 4 == 0 && is_writable(runtime, top->words[i]))
+			omp_int(runtime, top->words[i]);
 	for (uint64_t index = 0; index < KMP_LOCKS_IN_A_ROW; index += 4 * KIB / LOCK_ENTRY_SIZE - 1)
 		indexed_lock(runtime, index);
 }
@@ -203,7 +209,7 @@ static void read_lock_wait(struct omp_thread *thread, const struct top *top)
 	thread->lock_owner = libomp_thread_numbered(
 		runtime, omp_int(runtime, thread->inner_lock + LOCK_OWNER) - 1);
 	find_critical(thread, top);
-	touch_lock_table(runtime);
+	touch_locks(runtime, top);
 }
 
 static void read_wait(struct omp_thread *thread)

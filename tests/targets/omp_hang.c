@@ -39,7 +39,8 @@ static void heap_locks(int me)
 
 #pragma omp single
 	{
-		forks = (omp_lock_t *)calloc(4, PAGE);
+		/* On a page that a snapshot of stacks has no other reason to keep. */
+		forks = (omp_lock_t *)((char *)calloc(5, PAGE) + 2 * PAGE);
 		for (int i = 0; i < 4; i++)
 			omp_init_lock(&forks[i]);
 	}
