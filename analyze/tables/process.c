@@ -27,6 +27,7 @@ static struct cell snapshot_cell(struct row *row, int column)
 		[snapshots_pid] = cell_maybe(snapshot->pid),
 		[snapshots_ppid] = cell_maybe(snapshot->ppid),
 		[snapshots_rank] = cell_maybe(snapshot->rank),
+		[snapshots_job_size] = cell_maybe(snapshot->job_size),
 		[snapshots_command] = cell_text(snapshot->command),
 		[snapshots_executable] = cell_text(snapshot->executable),
 		[snapshots_arch] = cell_text(

@@ -5,18 +5,13 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
+#include "lib/snapshot/rank.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-/* A launcher's own variable comes before the batch system's, which every rank may inherit. */
-static const char *const rank_variables[] = {
-	"OMPI_COMM_WORLD_RANK=", "PMIX_RANK=",	    "PMI_RANK=",     "MV2_COMM_WORLD_RANK=",
-	"PALS_RANKID=",		 "FLUX_TASK_RANK=", "SLURM_PROCID=",
-};
 
 static struct bytes read_into_arena(const struct target *target, const char *name,
 				    struct snapshot *snapshot)
@@ -40,27 +35,37 @@ static void read_command(const struct target *target, struct snapshot *snapshot)
 	snapshot->command = text;
 }
 
-static struct maybe find_rank(const struct snapshot *snapshot)
+bool process_words(int directory, const char *name, struct arena *arena, text_list *out)
 {
-	int rank;
+	size_t size = 0;
+	const char *words = arena_adopt(arena, file_read(directory, name, &size));
 
-	for (size_t i = 0; i < COUNT_OF(rank_variables); i++)
-		array_each(entry, &snapshot->environment)
-			if (text_starts_with(*entry, rank_variables[i]) &&
-			    text_to_int(*entry + strlen(rank_variables[i]), &rank))
-				return known((uint64_t)rank);
-	return (struct maybe){ 0 };
+	for (size_t at = 0; at < size; at += strlen(words + at) + 1)
+		if (words[at])
+			array_add(out, words + at);
+	return size;
 }
 
-static void read_environment(const struct target *target, struct snapshot *snapshot)
+/* The nearest ancestor that lacks some of the variables shows which launcher is the innermost. */
+void process_find_rank(struct snapshot *snapshot)
 {
-	struct bytes block = read_into_arena(target, "environ", snapshot);
-	const char *entries = (const char *)block.data;
+	struct job_place place = rank_find(&snapshot->environment, NULL), inner = { 0 };
+	pid_t ancestor = (pid_t)snapshot->ppid.value;
+	struct arena arena = { 0 };
 
-	for (size_t at = 0; at < block.size; at += strlen(entries + at) + 1)
-		if (entries[at])
-			array_add(&snapshot->environment, entries + at);
-	snapshot->rank = find_rank(snapshot);
+	while (place.rank.known && !inner.rank.known && ancestor) {
+		AUTO_CLOSE directory = proc_open(ancestor);
+		AUTO_FREE char *status = file_read(directory, "status", NULL);
+		AUTO_ARRAY text_list inherited = { 0 };
+
+		process_words(directory, "environ", &arena, &inherited);
+		inner = rank_find(&snapshot->environment, &inherited);
+		ancestor = (pid_t)proc_number(status, "PPid");
+	}
+	arena_free(&arena);
+	place = inner.rank.known ? inner : place;
+	snapshot->rank = place.rank;
+	snapshot->job_size = place.size;
 }
 
 static void read_open_file(const struct target *target, int fd, struct snapshot *snapshot)
@@ -105,7 +110,7 @@ void process_read(const struct target *target, struct snapshot *snapshot)
 	snapshot_host(snapshot)->taken_at = known(clock_nanoseconds(CLOCK_REALTIME));
 	process_identify(target, snapshot);
 	read_command(target, snapshot);
-	read_environment(target, snapshot);
+	process_words(target->directory, "environ", &snapshot->arena, &snapshot->environment);
 	if (!proc_list(target->directory, "fd", &fds))
 		snapshot_add_problem(snapshot, "process",
 				     "run pcap as the process's user, or as root",

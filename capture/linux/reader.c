@@ -400,6 +400,7 @@ static struct error *finish(struct capture *capture)
 	AUTO_ARRAY address_list runtimes = { 0 };
 
 	snapshot->pause = known(capture->tracer.pause);
+	process_find_rank(snapshot);
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
 	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
 			  request->without_causes ? NULL : &runtimes);

@@ -1,6 +1,7 @@
 #include "lib/debuginfo/foreign.h"
 
 #include "lib/debuginfo/arch.h"
+#include "lib/snapshot/rank.h"
 
 /* Linux allows a program three quarters of 8 MiB for its arguments and environment. */
 #define START_UP_LIMIT (8 * MIB)
@@ -71,4 +72,5 @@ void foreign_core_complete(struct snapshot *snapshot)
 				     range_overlap(stack->range,
 						   (struct range){ top - MIN(top, reach), top })))
 			break;
+	rank_infer(snapshot);
 }

@@ -170,12 +170,17 @@ struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type)
 	return (struct maybe){ 0 };
 }
 
-const char *snapshot_variable(const struct snapshot *snapshot, const char *name)
+const char *environment_find(const text_list *environment, const char *name)
 {
-	array_each(entry, &snapshot->environment)
+	array_each(entry, environment)
 		if (text_starts_with(*entry, name) && (*entry)[strlen(name)] == '=')
 			return *entry + strlen(name) + 1;
 	return NULL;
+}
+
+const char *snapshot_variable(const struct snapshot *snapshot, const char *name)
+{
+	return environment_find(&snapshot->environment, name);
 }
 
 const struct kept_file *space_kept_file(const struct space *space, const struct module *module)

@@ -186,9 +186,11 @@ struct stall {
 	uint64_t duration; /* nanoseconds */
 };
 
+typedef ARRAY(const char *) text_list;
+
 struct snapshot {
 	const char *path, *producer, *host, *command, *executable, *reason, *method;
-	struct maybe pid, inner_pid, ppid, uid, gid, rank;
+	struct maybe pid, inner_pid, ppid, uid, gid, rank, job_size;
 	struct maybe signal, signal_sender, fault_address, exit_code;
 	struct maybe pause; /* nanoseconds */
 	uint64_t page_size;
@@ -198,7 +200,7 @@ struct snapshot {
 	ARRAY(struct device *) devices; /* the host comes first */
 	ARRAY(struct dump) dumps;	/* reading one adds its devices */
 	ARRAY(struct open_file) open_files;
-	ARRAY(const char *) environment;
+	text_list environment;
 	ARRAY(struct problem) problems;
 	ARRAY(struct stall) stalls;
 	ARRAY(struct source *) sources;
@@ -248,6 +250,8 @@ uint64_t thread_mask(const struct thread *thread, bool only_active);
 const struct lane *thread_first_lane(const struct thread *thread);
 /* NULL if it is not alive. */
 const struct lane *thread_lane(const struct thread *thread, uint64_t number);
+/* The value of a NAME=VALUE entry; or NULL. */
+const char *environment_find(const text_list *environment, const char *name);
 /* The value that the process started with; or NULL. */
 const char *snapshot_variable(const struct snapshot *snapshot, const char *name);
 struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type);
