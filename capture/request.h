@@ -1,6 +1,7 @@
 /* What to capture, and where to put it. */
 #pragma once
 
+#include "capture/cohort.h"
 #include "capture/epiphany/options.h"
 #include "capture/gpu/options.h"
 #include "lib/base/error.h"
@@ -20,6 +21,7 @@ struct capture_request {
 	const struct search_paths *bundle; /* if set, embed every file, and look here too */
 	const char *scratch_directory;	   /* for memory that must be set aside during the stop */
 	struct progress *progress;
+	struct cohort_member *member; /* if it is one of several that are stopped together */
 	struct gpu_options gpu;
 	struct epiphany_options epiphany;
 	enum chip_extent chip_extent;

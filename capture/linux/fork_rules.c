@@ -29,13 +29,13 @@ uint64_t fork_shared_size(const struct target *target)
 	return proc_number(target->status, "RssAnon") + proc_number(target->status, "VmSwap");
 }
 
-const char *fork_rules_for_process(const struct target *target, bool any_size)
+const char *fork_rules_for_process(const struct target *target, uint64_t size)
 {
 	const char *status = target->status;
 
 	if (proc_number(status, "HugetlbPages"))
 		return "it uses hugetlb pages";
-	if (!any_size && fork_shared_size(target) < LONG_STOP_SIZE)
+	if (size < LONG_STOP_SIZE)
 		return "the stop is short";
 	if (proc_number(status, "VmLck") || proc_number(status, "VmPin"))
 		return PINNED;
@@ -83,10 +83,11 @@ static bool has_registered_buffers(const struct target *target)
 	return false;
 }
 
-const char *fork_rules_for_machine(const struct target *target, bool output_in_memory)
+const char *fork_rules_for_machine(const struct target *target, uint64_t shared,
+				   bool output_in_memory)
 {
 	struct headroom room = headroom_of(target->directory);
-	uint64_t shared = fork_shared_size(target);
+
 	uint64_t needed = shared + shared / 8 + (output_in_memory ? shared : 0) +
 			  proc_number(target->status, "VmPTE");
 

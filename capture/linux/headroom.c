@@ -74,3 +74,10 @@ struct headroom headroom_of(int process_directory)
 	}
 	return room;
 }
+
+uint64_t headroom_for_output(void)
+{
+	AUTO_CLOSE self = proc_open(getpid());
+
+	return headroom_of(self).memory / 2;
+}

@@ -10,3 +10,5 @@ struct headroom {
 };
 
 struct headroom headroom_of(int process_directory);
+/* For snapshots that lie in memory. Filling it would bring the OOM killer down on the target. */
+uint64_t headroom_for_output(void);

@@ -57,19 +57,20 @@ static bool output_takes_memory(const struct capture *capture)
 	       (!fstatfs(capture->request->core, &system) && system.f_type == TMPFS_MAGIC);
 }
 
-/* Filling the memory would bring the OOM killer down on the target. */
-static uint64_t room_for_output(void)
+/* The ranks of a job share the machine and wait for one another, so their memory counts as one. */
+static uint64_t size_to_copy(const struct capture *capture)
 {
-	AUTO_CLOSE self = proc_open(getpid());
+	const struct cohort_member *member = capture->request->member;
 
-	return headroom_of(self).memory / 2;
+	return MAX(fork_shared_size(&capture->target), member ? member->cohort->size : 0);
 }
 
 static struct error *check_room(const struct capture *capture, const extent_list *memory)
 {
 	uint64_t size = extents_stored_size(memory);
 
-	if (!output_takes_memory(capture) || size <= room_for_output())
+	if (!output_takes_memory(capture) ||
+	    (size <= headroom_for_output() && cohort_claim_room(capture->request->member, size)))
 		return NULL;
 	return error_new("the snapshot would hold %" PRIu64
 			 " MiB in memory, over half of what is free; "
@@ -80,17 +81,23 @@ static struct error *check_room(const struct capture *capture, const extent_list
 /* A live query answers what it can, rather than take memory that the job may need. */
 static void choose_extent(struct capture *capture)
 {
-	uint64_t size = fork_shared_size(&capture->target);
+	uint64_t size = size_to_copy(capture);
 
 	capture->stacks_only = capture->request->stacks_only;
-	if (capture->stacks_only || capture->request->core >= 0 || size <= room_for_output())
+	if (capture->stacks_only || capture->request->core >= 0 || size <= headroom_for_output())
 		return;
 	capture->stacks_only = true;
 	snapshot_add_problem(capture->snapshot, "memory",
 			     "save a snapshot with pcap, and query that",
-			     "a copy of the process's %" PRIu64
+			     "a copy of the %s's %" PRIu64
 			     " MiB does not fit in memory, so its heap was left out",
-			     size / MIB);
+			     capture->request->member ? "job" : "process", size / MIB);
+}
+
+static const char *rules_for_process(const struct capture *capture)
+{
+	return fork_rules_for_process(&capture->target,
+				      capture->stacks_only ? UINT64_MAX : size_to_copy(capture));
 }
 
 /* Stacks alone are forked for only when there are OpenMP tasks to follow. */
@@ -100,8 +107,9 @@ static const char *rules_before_regions(const struct capture *capture)
 
 	if (capture->stacks_only && (!openmp || !openmp->runtimes.count))
 		return ONLY_STACKS;
-	return fork_rules_for_process(&capture->target, capture->stacks_only)
-		       ?: fork_rules_for_machine(&capture->target, output_takes_memory(capture));
+	return rules_for_process(capture)
+		       ?: fork_rules_for_machine(&capture->target, size_to_copy(capture),
+						 output_takes_memory(capture));
 }
 
 /* Does before the stop what takes long and can be checked afterwards. */
@@ -266,7 +274,7 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 	struct fork_result result;
 
 	TRY(regions_update(target->directory, &snapshot->arena, &capture->regions));
-	*why = fork_rules_for_process(target, capture->stacks_only);
+	*why = rules_for_process(capture);
 	*why = *why ?: fork_rules_for_files(snapshot);
 	*why = *why ?: fork_rules_for_threads(&capture->tracer);
 	*why = *why ?: fork_rules_for_regions(&capture->regions);
@@ -322,7 +330,7 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 
 	snapshot->method = arena_format(
 		&snapshot->arena, "copy-on-write: %" PRIu64 " MiB would have made a long stop",
-		fork_shared_size(&capture->target) / MIB);
+		size_to_copy(capture) / MIB);
 	TRY(fork_open_copy(copy, &capture->loan, &capture->copy));
 	TRY(check_traits(capture));
 	if (capture->again)
@@ -374,6 +382,8 @@ static struct error *write_rest(struct capture *capture)
 {
 	const struct codec *codec = capture->request->codec;
 
+	if (codec)
+		cohort_take_turn(capture->request->member);
 	return codec ? core_write_packed(&capture->writer, capture->snapshot, codec)
 		     : core_write_rest(&capture->writer, capture->snapshot);
 }
@@ -426,6 +436,8 @@ static struct error *copy_memory(struct capture *capture)
 		error = try_fork(capture, &set_aside, &copy);
 	if (!error && !copy)
 		error = copy_frozen(capture, wanted_is_whole);
+	if (!error)
+		cohort_meet(capture->request->member, COHORT_COPIED, capture->snapshot);
 	tracer_release(&capture->tracer);
 	if (!error && copy)
 		error = copy_forked(capture, copy, &set_aside);
@@ -442,6 +454,8 @@ static void *trace(void *argument)
 
 	capture->error = stop(capture);
 	pthread_sigmask(SIG_SETMASK, &capture->blocked_while_copying, NULL);
+	if (!capture->error)
+		cohort_meet(capture->request->member, COHORT_STOPPED, capture->snapshot);
 	capture->error = capture->error ?: copy_memory(capture);
 	tracer_release(&capture->tracer);
 	return NULL;
@@ -479,6 +493,7 @@ static struct error *attempt(struct capture *capture)
 	machine_read(snapshot);
 	snapshot->reason = "requested";
 	survey(capture);
+	cohort_meet(capture->request->member, COHORT_READY, snapshot);
 	TRY(trace_on_own_thread(capture));
 	/* A fork has finished already, since its copy lasts only as long as the tracing thread. */
 	return capture->why_frozen ? finish(capture) : NULL;

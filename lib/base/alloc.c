@@ -3,6 +3,7 @@
 #include <err.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory)
 {
@@ -19,6 +20,13 @@ void *must_alloc(size_t count, size_t size)
 void *must_resize(void *memory, size_t count, size_t size)
 {
 	return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+void *must_share(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	return checked(memory == MAP_FAILED ? NULL : memory);
 }
 
 char *must_copy(const char *text)

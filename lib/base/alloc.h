@@ -20,6 +20,7 @@
 
 void *must_alloc(size_t count, size_t size); /* zeroed */
 void *must_resize(void *memory, size_t count, size_t size);
+void *must_share(size_t size); /* zeroed, and shared with later forks; munmap frees it */
 char *must_copy(const char *text);
 char *must_format(const char *format, ...) PRINTF_LIKE(1);
 char *must_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));

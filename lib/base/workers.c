@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/sysinfo.h>
+
+static size_t sharers = 1;
 
 struct crew {
 	void (*work)(void *context);
@@ -18,14 +21,26 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
+size_t workers_available(void)
+{
+	cpu_set_t cpus;
+	size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? (size_t)get_nprocs()
+								 : (size_t)CPU_COUNT(&cpus);
+
+	return MAX(count / sharers, 1);
+}
+
+void workers_share_among(size_t processes)
+{
+	sharers = processes;
+}
+
 void workers_run(size_t most, void (*work)(void *context), void *context)
 {
 	struct crew crew = { work, context };
 	size_t started = 0;
-	cpu_set_t cpus;
 
-	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
-		most = MIN(most, (size_t)CPU_COUNT(&cpus));
+	most = MIN(most, workers_available());
 
 	AUTO_FREE pthread_t *threads = must_alloc(most, sizeof(*threads));
 

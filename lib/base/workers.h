@@ -2,6 +2,10 @@
 
 #include <stddef.h>
 
+/* The CPUs that this process may use, less the share of others that work beside it. */
+size_t workers_available(void);
+void workers_share_among(size_t processes);
+
 /* Runs `work` on up to `most` threads, no more than there are CPUs, and waits for them all. */
 void workers_run(size_t most, void (*work)(void *context), void *context);
 
