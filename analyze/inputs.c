@@ -56,22 +56,38 @@ struct error *inputs_add_path(struct inputs *inputs, const char *path)
 	return found ? NULL : error_new("%s holds no core files", path);
 }
 
-struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs)
+static struct capture_request request_for(const struct options *options, struct sql_needs needs)
 {
-	struct progress progress = { 0 };
-	struct capture_request request = { pid,
-					   .stacks_only = !needs.memory,
+	struct capture_request request = { .stacks_only = !needs.memory,
 					   .without_openmp = !needs.openmp,
 					   .without_causes = !needs.causes,
+					   .for_query = true,
 					   .core = -1,
-					   .progress = &progress,
-					   .gpu = inputs->options->gpu,
-					   .epiphany = inputs->options->epiphany,
+					   .gpu = options->gpu,
+					   .epiphany = options->epiphany,
 					   .chip_extent = needs.chip };
-	struct snapshot *snapshot;
 
 	request.gpu.disabled |= !needs.gpu;
 	request.epiphany.disabled |= !needs.gpu;
+	return request;
+}
+
+struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs)
+{
+	struct capture_request request = request_for(inputs->options, needs);
+
+	return job_snapshots(&inputs->options->job, &request, &inputs->snapshots,
+			     &inputs->unreadable);
+}
+
+struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs)
+{
+	struct progress progress = { 0 };
+	struct capture_request request = request_for(inputs->options, needs);
+	struct snapshot *snapshot;
+
+	request.pid = pid;
+	request.progress = &progress;
 	progress_start(&progress);
 
 	struct error *error = capture_run(&request, &snapshot);

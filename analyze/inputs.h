@@ -3,11 +3,11 @@
 #include "analyze/needs.h"
 #include "analyze/options.h"
 #include "analyze/world.h"
-#include "lib/base/error.h"
+#include "capture/job/live.h"
 
 struct inputs {
 	const struct options *options;
-	ARRAY(struct snapshot *) snapshots;
+	snapshot_list snapshots;
 	size_t unreadable; /* files; each has been reported */
 };
 
@@ -15,5 +15,6 @@ struct inputs {
 struct error *inputs_add_path(struct inputs *inputs, const char *path);
 /* With a pid of 0, the chip alone. It is all free again when this returns. */
 struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs);
+struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs);
 /* Joins each CUDA dump to its host's core, if that is among them, and hands all over. */
 void inputs_finish(struct inputs *inputs, struct world *world);

@@ -11,6 +11,7 @@
 static const char help[] =
 	"Usage: panalyze INPUT... [SQL]\n"
 	"       panalyze --pid PID [SQL]\n"
+	"       panalyze --job PID|--job-name NAME [SQL]\n"
 	"       panalyze --epiphany HOST:PORT|NODE [SQL]\n"
 	"Ask in SQL what a program was doing. An input is a core file or CUDA dump, plain or\n"
 	"compressed, or a folder of them. With no SQL, print a summary.\n"
@@ -31,7 +32,7 @@ static const char help[] =
 	"      --schema          describe every table and column\n"
 	"  -h, --help            show this help\n"
 	"      --version         show the version\n"
-	"\n" GPU_HELP "\n" EPIPHANY_HELP "\n"
+	"\n" JOB_HELP "\n" GPU_HELP "\n" EPIPHANY_HELP "\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n"
 	"\n"
 	"Named queries:\n";
@@ -63,6 +64,7 @@ static const struct option known_options[] = {
 	{ "debuginfod", no_argument, NULL, DEBUGINFOD },
 	{ "ompd-library", required_argument, NULL, OMPD_LIBRARY },
 	{ "extract", required_argument, NULL, EXTRACT },
+	JOB_LONG_OPTIONS,
 	GPU_LONG_OPTIONS,
 	EPIPHANY_LONG_OPTIONS,
 	{ "schema", no_argument, NULL, SCHEMA },
@@ -155,7 +157,8 @@ static void apply(int option, struct options *options, struct search_paths *path
 	case SHOW_VERSION:
 		print_version();
 	default:
-		if (!gpu_option_apply(&options->gpu, option, optarg) &&
+		if (!job_option_apply(&options->job, option, optarg) &&
+		    !gpu_option_apply(&options->gpu, option, optarg) &&
 		    !epiphany_option_apply(&options->epiphany, option, optarg))
 			usage_hint();
 	}
@@ -166,9 +169,14 @@ static bool looks_like_sql(const char *argument)
 	return strpbrk(argument, " \t\r\n") && access(argument, F_OK);
 }
 
+static bool has_processes(const struct options *options)
+{
+	return options->pids.count || job_is_named(&options->job);
+}
+
 static bool is_live(const struct options *options)
 {
-	return options->pids.count || options->epiphany.chip;
+	return has_processes(options) || options->epiphany.chip;
 }
 
 struct options options_parse(int argc, char **argv, struct search_paths *paths,
@@ -179,23 +187,23 @@ struct options options_parse(int argc, char **argv, struct search_paths *paths,
 	for (int option; (option = getopt_long(argc, argv, "p:q:f:h", known_options, NULL)) != -1;)
 		apply(option, &options, paths, script);
 	if (optind < argc && looks_like_sql(argv[argc - 1]) &&
-	    (argc - optind > 1 || options.pids.count)) {
+	    (argc - optind > 1 || has_processes(&options))) {
 		optarg = argv[--argc];
 		set_task(&options, &options.sql);
 	}
 	while (optind < argc)
 		array_add(&options.inputs, argv[optind++]);
-	if (options.inputs.count == 1 && !options.pids.count &&
+	if (options.inputs.count == 1 && !has_processes(&options) &&
 	    looks_like_sql(options.inputs.items[0]))
 		usage_error("there is no file '%s'; if that is SQL, put a core file before it",
 			    options.inputs.items[0]);
 	if (!options.inputs.count && !is_live(&options))
 		usage_error("name a core file, or a process with --pid");
-	if (gpu_options_given(&options.gpu) && !options.pids.count)
-		usage_error("the options for capturing GPUs are for --pid");
+	if (gpu_options_given(&options.gpu) && !has_processes(&options))
+		usage_error("the options for capturing GPUs are for --pid and --job");
 	if (epiphany_capture_options_given(&options.epiphany) && !is_live(&options))
 		usage_error("the options for capturing a chip are for --epiphany or --pid");
-	if (options.epiphany.chip && options.pids.count > 1)
+	if (options.epiphany.chip && (options.pids.count > 1 || job_is_named(&options.job)))
 		usage_error("--epiphany goes with one --pid");
 	if (options.extract_to && is_live(&options))
 		usage_error("--extract takes a core file");

@@ -3,10 +3,12 @@
 #include "analyze/script.h"
 #include "capture/epiphany/options.h"
 #include "capture/gpu/options.h"
+#include "capture/job/options.h"
 
 struct options {
 	ARRAY(const char *) inputs;
 	ARRAY(pid_t) pids;
+	struct job_options job;
 	const char *sql, *named_query, *sql_file; /* at most one */
 	const char *extract_to, *ompd_library;
 	enum format format;

@@ -57,6 +57,8 @@ static struct error *open_inputs(struct run *run)
 		TRY(inputs_add_path(&run->inputs, *path));
 	array_each(pid, &run->options.pids)
 		TRY(inputs_add_live(&run->inputs, *pid, needs));
+	if (job_is_named(&run->options.job))
+		TRY(inputs_add_job(&run->inputs, needs));
 	if (run->options.epiphany.chip && !run->options.pids.count)
 		TRY(inputs_add_live(&run->inputs, 0, needs));
 	inputs_finish(&run->inputs, &run->world);

@@ -6,12 +6,15 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <string.h>
 
 #define DEFAULT_PATTERN "pcap.%p.core"
+#define JOB_FOLDER "pcap.job"
 #define CHIP_PATTERN "pcap.epiphany.%t.core"
 
 static const char help[] =
 	"Usage: pcap --pid PID [-o FILE] [OPTION]...\n"
+	"       pcap --job PID|--job-name NAME [-o DIR] [OPTION]...\n"
 	"       pcap --epiphany HOST:PORT|NODE [--device-exe FILE]... [-o FILE | --resume]\n"
 	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
 	"\n"
@@ -24,12 +27,35 @@ static const char help[] =
 	"      --bundle       embed the program, its libraries and their debug info\n"
 	"      --debug-dir DIR  more debug files for --bundle; may be repeated\n"
 	"      --freeze       keep the process stopped for the whole copy\n"
+	"      --every SECONDS  take a numbered series, until the target ends or Ctrl-C\n"
+	"      --count N      or until there are N\n"
 	"  -h, --help         show this help\n"
 	"      --version      show the version\n"
+	"\n" JOB_HELP "  -o DIR                     a folder (default " JOB_FOLDER
+	"), which all nodes may share;\n"
+	"                             DIR.zst or DIR.xz compresses the files in it\n"
 	"\n" GPU_HELP "\n" EPIPHANY_HELP
 	"      --resume[=all]         release the cores that a killed pcap left halted; or all\n"
 	"\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+
+static void check_job(struct pcap_options *options)
+{
+	if (options->request.pid || options->request.epiphany.chip)
+		usage_error("a job goes without --pid and --epiphany");
+	options->pattern = options->pattern ?: JOB_FOLDER;
+	if (text_equal(options->pattern, "-") || strstr(options->pattern, "%r") ||
+	    strstr(options->pattern, "%p"))
+		usage_error("for a job, -o names a folder, and pcap names the files in it");
+}
+
+static void check_series(const struct pcap_options *options)
+{
+	if (options->series.count && !options->series.every)
+		usage_error("--count goes with --every SECONDS");
+	if (options->series.every && (options->resume || text_equal(options->pattern, "-")))
+		usage_error("--every writes a file for each snapshot; name them with -o");
+}
 
 static void complete_options(struct pcap_options *options)
 {
@@ -38,8 +64,11 @@ static void complete_options(struct pcap_options *options)
 
 	if (options->resume && (!request->epiphany.chip || request->pid || options->pattern))
 		usage_error("--resume takes no snapshot; give it with --epiphany alone");
-	if (!request->pid && !request->epiphany.chip)
-		usage_error("name the process with --pid");
+	check_series(options);
+	if (job_is_named(&options->job))
+		check_job(options);
+	else if (!request->pid && !request->epiphany.chip)
+		usage_error("name the process with --pid, or a job with --job");
 	options->pattern = options->pattern ?: request->pid ? DEFAULT_PATTERN : CHIP_PATTERN;
 	if (!*options->pattern)
 		usage_error("-o needs a file name");
@@ -55,7 +84,7 @@ static void complete_options(struct pcap_options *options)
 
 struct pcap_options pcap_options_parse(int argc, char **argv)
 {
-	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, RESUME, SHOW_VERSION };
+	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, RESUME, EVERY, COUNT, SHOW_VERSION };
 	static const struct option known_options[] = {
 		{ "pid", required_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
@@ -64,6 +93,9 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 		{ "bundle", no_argument, NULL, BUNDLE },
 		{ "debug-dir", required_argument, NULL, DEBUG_DIR },
 		{ "resume", optional_argument, NULL, RESUME },
+		{ "every", required_argument, NULL, EVERY },
+		{ "count", required_argument, NULL, COUNT },
+		JOB_LONG_OPTIONS,
 		GPU_LONG_OPTIONS,
 		EPIPHANY_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
@@ -101,13 +133,21 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 			if (optarg && !text_equal(optarg, "all"))
 				usage_error("--resume takes nothing, or =all");
 			break;
+		case EVERY:
+			options.series.every = usage_seconds("--every", optarg);
+			break;
+		case COUNT:
+			if (!text_to_int(optarg, &options.series.count) || !options.series.count)
+				usage_error("--count takes a number from 1 up, not '%s'", optarg);
+			break;
 		case 'h':
 			fputs(help, stdout);
 			exit(EXIT_SUCCESS);
 		case SHOW_VERSION:
 			print_version();
 		default:
-			if (!gpu_option_apply(&options.request.gpu, option, optarg) &&
+			if (!job_option_apply(&options.job, option, optarg) &&
+			    !gpu_option_apply(&options.request.gpu, option, optarg) &&
 			    !epiphany_option_apply(&options.request.epiphany, option, optarg))
 				usage_hint();
 		}

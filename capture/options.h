@@ -1,11 +1,15 @@
 /* pcap's command line. */
 #pragma once
 
+#include "capture/job/options.h"
 #include "capture/request.h"
+#include "capture/series.h"
 
 struct pcap_options {
 	struct capture_request request;
 	const char *pattern; /* of the file's name; see output.h */
+	struct job_options job;
+	struct series series;
 	bool resume, resume_all;
 };
 

@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/snapshot/packing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -116,7 +117,14 @@ struct error *output_open(const char *pattern, struct output *output)
 		return open_stream("-", output);
 	if (exists && !S_ISREG(status.st_mode))
 		return open_stream(pattern, output);
-	output->directory = fixed_directory(pattern);
+	AUTO_FREE char *directory = fixed_directory(pattern);
+
+	return output_open_in(directory, output);
+}
+
+struct error *output_open_in(const char *directory, struct output *output)
+{
+	*output = (struct output){ .stream = -1, .directory = must_copy(directory) };
 	output->fd = open(output->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE);
 	if (output->fd < 0)
 		open_partial(output);
@@ -168,6 +176,39 @@ struct error *output_publish(struct output *output, const char *path)
 		return error_system("cannot create %s", path);
 	remove_on_signal = NULL;
 	return NULL;
+}
+
+bool output_publish_new(const struct output *output, const char *path)
+{
+	AUTO_FREE char *unnamed = must_format("/proc/self/fd/%d", output->fd);
+
+	if (close(dup(output->fd)))
+		return false;
+	if (!linkat(AT_FDCWD, output->partial ?: unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW))
+		return true;
+	/* Some file systems have no links. */
+	return errno != EEXIST && output->partial &&
+	       !renameat2(AT_FDCWD, output->partial, AT_FDCWD, path, RENAME_NOREPLACE);
+}
+
+struct error *output_publish_numbered(const struct output *output, char **path, unsigned *number)
+{
+	AUTO_FREE char *plain = *path;
+	const struct codec *codec = codec_for_name(plain);
+	size_t at = strlen(plain) - (codec ? strlen(codec->suffix) : 0), core = strlen(".core");
+
+	*path = NULL;
+	if (output->stream >= 0)
+		return error_new("a series needs files, and %s is a pipe or device", plain);
+	at -= at >= core && text_starts_with(plain + at - core, ".core") ? core : 0;
+	do {
+		free(*path);
+		*path = must_format("%.*s." SERIES_NUMBER "%s", (int)at, plain, ++*number,
+				    plain + at);
+		if (output_publish_new(output, *path))
+			return NULL;
+	} while (errno == EEXIST);
+	return error_system("cannot create %s", *path);
 }
 
 void output_close(struct output *output)

@@ -4,6 +4,8 @@
 #include "lib/base/error.h"
 #include "lib/snapshot/snapshot.h"
 
+#define SERIES_NUMBER "%05u"
+
 struct output {
 	int fd;		 /* seekable, whatever the destination */
 	int stream;	 /* a pipe or device to pass the file on to; or -1 */
@@ -16,5 +18,10 @@ struct error *output_name(const char *pattern, const struct snapshot *snapshot, 
 
 /* Close the output even if this fails. */
 struct error *output_open(const char *pattern, struct output *output);
+struct error *output_open_in(const char *directory, struct output *output);
 struct error *output_publish(struct output *output, const char *path);
+/* Never replaces a file. A failure sets errno. */
+bool output_publish_new(const struct output *output, const char *path);
+/* Puts the first free number after `number` into `path`, before its suffixes, and updates both. */
+struct error *output_publish_numbered(const struct output *output, char **path, unsigned *number);
 void output_close(struct output *output);

@@ -1,14 +1,29 @@
 #include "capture/epiphany/epiphany.h"
+#include "capture/job/saving.h"
 #include "capture/options.h"
 #include "capture/saving.h"
 #include "capture/waiting.h"
 #include "lib/base/usage.h"
 
-static struct error *run(const struct pcap_options *options)
+static struct error *save_one(void *context)
+{
+	const struct pcap_options *options = context;
+	static unsigned number;
+
+	return capture_and_save(&options->request, options->pattern,
+				options->series.every ? &number : NULL);
+}
+
+static struct error *run(struct pcap_options *options)
 {
 	if (options->resume)
 		return epiphany_resume(&options->request.epiphany, options->resume_all);
-	return capture_and_save(&options->request, options->pattern);
+	if (job_is_named(&options->job))
+		return job_save(&options->job, &options->request, options->pattern,
+				&options->series);
+	if (options->request.pid)
+		series_follow(&options->series, options->request.pid);
+	return series_run(&options->series, save_one, options);
 }
 
 int main(int argc, char **argv)

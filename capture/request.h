@@ -14,6 +14,8 @@ struct capture_request {
 	bool freeze;	     /* never fork */
 	bool stacks_only;    /* leave bulk memory out */
 	bool without_openmp; /* with stacks only, leave out its structures and awaited locks too */
+	bool unranked;	     /* the rank in its variables is only inherited */
+	bool for_query;	     /* leave the heap out if it does not fit in memory */
 	bool without_causes; /* do not look for what the threads wait for */
 	/* An empty file to write the core to; with -1, the snapshot stays in memory. */
 	int core;

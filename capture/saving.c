@@ -21,19 +21,26 @@ static void describe_devices(struct buffer *out, const struct snapshot *snapshot
 		buffer_add_text(out, "; no GPU state");
 }
 
+char *problem_for_notice(const struct problem *problem)
+{
+	bool of_device = text_equal(problem->kind, PROBLEM_GPU) ||
+			 text_equal(problem->kind, PROBLEM_EPIPHANY);
+
+	return of_device && problem->advice
+		       ? must_format("%s; %s", problem->message, problem->advice)
+		       : must_copy(problem->message);
+}
+
 void report_saved(const struct snapshot *snapshot, const char *path)
 {
 	size_t threads = snapshot_host(snapshot)->threads.count;
 	AUTO_BUFFER contents = { 0 };
 
 	array_each(problem, &snapshot->problems) {
-		if (problem->said)
-			continue;
-		if (problem->advice && (text_equal(problem->kind, PROBLEM_GPU) ||
-					text_equal(problem->kind, PROBLEM_EPIPHANY)))
-			text_notice("%s; %s", problem->message, problem->advice);
-		else
-			text_notice("%s", problem->message);
+		AUTO_FREE char *text = problem_for_notice(problem);
+
+		if (!problem->said)
+			text_notice("%s", text);
 	}
 	if (snapshot_has_host(snapshot))
 		buffer_format(&contents, "%zu thread%s, paused %.1f ms (%s)", threads,
@@ -45,7 +52,7 @@ void report_saved(const struct snapshot *snapshot, const char *path)
 }
 
 static struct error *capture_to(struct output *output, struct capture_request request,
-				const char *pattern)
+				const char *pattern, unsigned *number)
 {
 	struct progress progress = { 0 };
 	struct snapshot *snapshot = NULL;
@@ -60,17 +67,21 @@ static struct error *capture_to(struct output *output, struct capture_request re
 	struct error *error = capture_run(&request, &snapshot);
 
 	progress_finish(&progress);
-	error = error ?: output_name(pattern, snapshot, &path) ?: output_publish(output, path);
+	error = error ?: output_name(pattern, snapshot, &path);
+	if (!error)
+		error = number ? output_publish_numbered(output, &path, number)
+			       : output_publish(output, path);
 	if (!error)
 		report_saved(snapshot, path);
 	snapshot_destroy(snapshot);
 	return error;
 }
 
-struct error *capture_and_save(const struct capture_request *request, const char *pattern)
+struct error *capture_and_save(const struct capture_request *request, const char *pattern,
+			       unsigned *number)
 {
 	struct output output;
-	struct error *error = capture_to(&output, *request, pattern);
+	struct error *error = capture_to(&output, *request, pattern, number);
 
 	output_close(&output);
 	return error;

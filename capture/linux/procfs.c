@@ -7,15 +7,22 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#define EXITING_FLAG 0x4
+
 /* Field numbers from proc(5). */
 enum {
+	STAT_PARENT = 4,
+	STAT_GROUP,
 	STAT_FLAGS = 9,
 	STAT_USER = 14,
 	STAT_SYSTEM,
+	STAT_STARTED = 22,
+	STAT_RESIDENT = 24,
 	STAT_PENDING = 31,
 	STAT_BLOCKED,
 	STAT_CPU = 39
@@ -111,6 +118,10 @@ bool proc_task_stat(int directory, pid_t tid, struct task_stat *ret)
 	next += 3;
 	for (size_t number = 4; number < COUNT_OF(fields); number++)
 		fields[number] = strtoull(next, &next, 10);
+	ret->parent = fields[STAT_PARENT];
+	ret->group = fields[STAT_GROUP];
+	ret->started = fields[STAT_STARTED];
+	ret->resident = fields[STAT_RESIDENT];
 	ret->flags = fields[STAT_FLAGS];
 	ret->user_ticks = fields[STAT_USER];
 	ret->system_ticks = fields[STAT_SYSTEM];
@@ -118,4 +129,26 @@ bool proc_task_stat(int directory, pid_t tid, struct task_stat *ret)
 	ret->blocked = fields[STAT_BLOCKED];
 	ret->cpu = fields[STAT_CPU];
 	return true;
+}
+
+static bool task_is_ending(const struct task_stat *stat)
+{
+	return stat->flags & EXITING_FLAG || stat->pending >> (SIGKILL - 1) & 1;
+}
+
+bool proc_lives(pid_t pid, uint64_t started)
+{
+	AUTO_CLOSE directory = proc_open(pid);
+	AUTO_ARRAY id_list tids = { 0 };
+	struct task_stat stat;
+
+	if (!proc_task_stat(directory, pid, &stat) || stat.started != started)
+		return false;
+	if (!task_is_ending(&stat))
+		return true;
+	proc_list(directory, "task", &tids);
+	array_each(tid, &tids)
+		if (proc_task_stat(directory, *tid, &stat) && !task_is_ending(&stat))
+			return true;
+	return false;
 }

@@ -24,10 +24,14 @@ struct task_stat {
 	char name[64];
 	char state;
 	uint64_t flags, user_ticks, system_ticks, pending, blocked, cpu;
+	uint64_t parent, group, started, resident;
 };
 
 bool proc_task_stat(int directory, pid_t tid, struct task_stat *ret);
 char *proc_task_file(int directory, pid_t tid, const char *name);
+
+/* Whether the process that `started` then has a thread that is not ending. */
+bool proc_lives(pid_t pid, uint64_t started);
 
 static inline bool task_has_ended(const struct task_stat *stat)
 {

@@ -84,7 +84,7 @@ static void choose_extent(struct capture *capture)
 	uint64_t size = size_to_copy(capture);
 
 	capture->stacks_only = capture->request->stacks_only;
-	if (capture->stacks_only || capture->request->core >= 0 || size <= headroom_for_output())
+	if (capture->stacks_only || !capture->request->for_query || size <= headroom_for_output())
 		return;
 	capture->stacks_only = true;
 	snapshot_add_problem(capture->snapshot, "memory",
@@ -410,7 +410,8 @@ static struct error *finish(struct capture *capture)
 	AUTO_ARRAY address_list runtimes = { 0 };
 
 	snapshot->pause = known(capture->tracer.pause);
-	process_find_rank(snapshot);
+	if (!request->unranked)
+		process_find_rank(snapshot);
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
 	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
 			  request->without_causes ? NULL : &runtimes);

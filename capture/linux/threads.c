@@ -103,20 +103,27 @@ static struct maybe find_thread_pointer(const struct target *target, pid_t tid)
 }
 
 /* The file holds "running", "-1 SP PC", or "NUMBER ARGUMENTS... SP PC". */
+bool syscall_parse(char *text, struct cpu_syscall *call, uint64_t *sp, uint64_t *pc)
+{
+	if (!text || isalpha((unsigned char)*text))
+		return false;
+	*call = (struct cpu_syscall){ .number = strtol(text, &text, 10) };
+	for (size_t i = 0; call->number >= 0 && i < SYSCALL_ARGUMENTS; i++)
+		call->arguments[i] = strtoull(text, &text, 16);
+	*sp = strtoull(text, &text, 16);
+	*pc = strtoull(text, &text, 16);
+	return true;
+}
+
 static void describe_stuck(const struct target *target, struct snapshot *snapshot,
 			   struct thread *thread, bool compatible)
 {
 	AUTO_FREE char *text = proc_task_file(target->process, (pid_t)thread->tid, "syscall");
-	char *next = text;
+	struct cpu_syscall call;
 
-	if (text && !isalpha((unsigned char)*text)) {
-		struct cpu_syscall call = { .number = strtol(text, &next, 10) };
-
-		for (size_t i = 0; call.number >= 0 && i < SYSCALL_ARGUMENTS; i++)
-			call.arguments[i] = strtoull(next, &next, 16);
+	if (syscall_parse(text, &call, &thread->sp.value, &thread->pc.value)) {
 		set_syscall(thread, &call, compatible);
-		thread->sp = known(strtoull(next, &next, 16));
-		thread->pc = known(strtoull(next, &next, 16));
+		thread->sp.known = thread->pc.known = true;
 	}
 	thread->pointer = find_thread_pointer(target, (pid_t)thread->tid);
 	snapshot_add_problem(snapshot, "thread",

@@ -4,3 +4,6 @@
 
 /* Adds the tracer's threads to the snapshot, and sets the host's architecture. */
 struct error *threads_read(const struct tracer *tracer, struct snapshot *snapshot);
+
+/* Reads the text of /proc/TID/syscall. False if the thread is running. */
+bool syscall_parse(char *text, struct cpu_syscall *call, uint64_t *sp, uint64_t *pc);

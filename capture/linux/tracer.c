@@ -31,6 +31,11 @@ static const char *const restartable_waits[] = {
 	"write",	"writev",	   NULL,
 };
 
+bool syscall_is_restarted(const char *name)
+{
+	return text_is_among(name, restartable_waits);
+}
+
 /* Set only while this thread is inside PTRACE_SEIZE. */
 static _Thread_local const struct tracer *volatile seizing;
 
@@ -100,8 +105,7 @@ static void hide_interruption(struct tracee *tracee)
 	struct cpu_syscall call = cpu_syscall(&tracee->found);
 	const char *name = cpu_syscall_name(call.number, tracee->found.compatibility_mode);
 
-	if (call.result == -EINTR && !tracee->group_stopped &&
-	    text_is_among(name, restartable_waits)) {
+	if (call.result == -EINTR && !tracee->group_stopped && syscall_is_restarted(name)) {
 		cpu_set_syscall_result(&tracee->resumed, RESTART_NOHAND);
 		cpu_write(tracee->tid, &tracee->resumed);
 	}

@@ -41,6 +41,9 @@ struct error *tracer_stop(struct tracer *tracer, const struct target *target, st
 void tracer_release(struct tracer *tracer);
 const struct tracee *tracer_first_stopped(const struct tracer *tracer);
 
+/* Whether a stop fails this call with EINTR, so that the tracer has it start again. */
+bool syscall_is_restarted(const char *name);
+
 /* Makes waits return every few milliseconds, so that they can keep a deadline. */
 struct error *ticker_start(timer_t *ticker);
 void ticker_stop(timer_t ticker);

@@ -1,6 +1,7 @@
 #include "lib/snapshot/core_read.h"
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/snapshot/kernel_notes.h"
 #include "lib/snapshot/modules.h"
 #include "lib/snapshot/own_notes.h"
@@ -265,25 +266,19 @@ static struct opened_file open_file(const char *path, uint64_t limit, struct err
 	return *error ? (struct opened_file){ 0 } : file;
 }
 
-struct error *core_read(const char *path, struct snapshot **ret)
+struct error *core_read_opened(struct opened_file file, struct snapshot **ret)
 {
-	struct error *error;
-	struct opened_file file = open_file(path, UINT64_MAX, &error);
-
-	if (!file.source)
-		return error;
-
 	struct snapshot *snapshot = snapshot_create();
 	struct core core = { snapshot, file.source, file.size };
 
-	snapshot->path = arena_text(&snapshot->arena, path);
 	snapshot->file = *array_add(&snapshot->sources, file.source);
 	if (file.damage) {
 		snapshot->complete = false;
 		snapshot_add_problem(snapshot, "file", COPY_AGAIN, "%s", file.damage);
 	}
 
-	error = read_core(&core);
+	struct error *error = read_core(&core);
+
 	if (error && (file.damage || snapshot->file->damaged))
 		error = error_wrap(error, "%s", file.damage ?: "its compressed data is damaged");
 	array_free(&core.segments);
@@ -291,6 +286,31 @@ struct error *core_read(const char *path, struct snapshot **ret)
 		snapshot_destroy(snapshot);
 	else
 		*ret = snapshot;
+	return error;
+}
+
+static struct error *recorded_failure(const struct source *source)
+{
+	char text[2 * KIB] = "";
+
+	source_read(source, text, sizeof(text) - 1, 0);
+	return *text ? error_new("%.*s", (int)strcspn(text, "\n"), text)
+		     : error_new("it was not captured, and there was no room to say why");
+}
+
+struct error *core_read(const char *path, struct snapshot **ret)
+{
+	struct error *error;
+	struct opened_file file = open_file(path, UINT64_MAX, &error);
+
+	if (!file.source)
+		return error;
+	if (text_ends_with(path, FAILED_SUFFIX)) {
+		error = recorded_failure(file.source);
+		file.source->destroy(file.source);
+	} else if (!(error = core_read_opened(file, ret))) {
+		(*ret)->path = arena_text(&(*ret)->arena, path);
+	}
 	return error_wrap(error, "%s", path);
 }
 
@@ -309,5 +329,6 @@ bool core_is_at(const char *path)
 	size_t size = source_read(file.source, start, sizeof(start), 0);
 
 	file.source->destroy(file.source);
-	return elf_header_parse((struct bytes){ start, size }, &header) && header.type == ET_CORE;
+	return text_ends_with(path, FAILED_SUFFIX) ||
+	       (elf_header_parse((struct bytes){ start, size }, &header) && header.type == ET_CORE);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static ssize_t read_fd(const struct source *source, void *data, size_t size, uint64_t offset)
@@ -51,6 +52,22 @@ struct source *source_from_buffer(struct buffer *buffer)
 	*held = (struct buffer_source){ { read_buffer, destroy_buffer, -1 }, *buffer };
 	*buffer = (struct buffer){ 0 };
 	return &held->source;
+}
+
+static void destroy_mapping(struct source *source)
+{
+	const struct buffer *contents = &((struct buffer_source *)source)->contents;
+
+	munmap(contents->data, contents->size);
+	free(source);
+}
+
+struct source *source_from_mapping(void *start, size_t size)
+{
+	struct source *source = source_from_buffer(&(struct buffer){ .data = start, .size = size });
+
+	source->destroy = destroy_mapping;
+	return source;
 }
 
 size_t source_read(const struct source *source, void *data, size_t size, uint64_t offset)

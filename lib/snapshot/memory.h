@@ -19,6 +19,7 @@ struct source {
 struct source *source_from_fd(int fd);
 /* Takes over the contents. */
 struct source *source_from_buffer(struct buffer *buffer);
+struct source *source_from_mapping(void *start, size_t size);
 /* Reads as much of the span as it can, and returns how much that was. */
 size_t source_read(const struct source *source, void *data, size_t size, uint64_t offset);
 

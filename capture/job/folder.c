@@ -1,0 +1,120 @@
+#include "capture/job/folder.h"
+
+#include "capture/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <regex.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* rank00005.HOST.PID.NUMBER.core, or process.HOST.PID.NUMBER.core */
+#define FILE_NAME "^(rank([0-9]+)|process)\\.(.+)\\.([0-9]+)\\.([0-9]+)\\.core"
+enum { PART_RANK = 2, PART_HOST, PART_PID, PART_NUMBER, PARTS };
+
+char *folder_file(const struct folder *folder, const struct job_process *process,
+		  const char *suffix)
+{
+	AUTO_FREE char *kind = process && process->rank.known
+				       ? must_format("rank%05" PRIu64, process->rank.value)
+				       : must_copy("process");
+
+	return must_format("%s/%s.%s.%d." SERIES_NUMBER "%s", folder->path, kind, job_host(),
+			   process ? process->pid : 0, folder->number, suffix);
+}
+
+/* Every node may be doing the same at this moment. */
+static struct error *make_directories(char *path)
+{
+	for (char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+
+		char kept = *end;
+
+		*end = '\0';
+
+		int cause = mkdir(path, 0777) ? errno : 0;
+
+		*end = kept;
+		errno = cause;
+		if (cause && cause != EEXIST && !kept)
+			return error_system("cannot create the folder %s", path);
+	}
+	return NULL;
+}
+
+struct survey {
+	struct map pids, ranks; /* of the job */
+	char *stranger;		/* a file of this node and of another process */
+	char *rival;		/* a file of one of our ranks and of another process */
+	bool knows_job;
+};
+
+static void consider(struct survey *survey, const char *name, const regmatch_t *parts,
+		     struct folder *folder)
+{
+	const regmatch_t *host = &parts[PART_HOST];
+	AUTO_FREE char *node =
+		must_format("%.*s", (int)(host->rm_eo - host->rm_so), name + host->rm_so);
+	uint64_t pid = strtoull(name + parts[PART_PID].rm_so, NULL, 10);
+	bool local = text_equal(node, job_host());
+
+	if (local)
+		folder->number = MAX(folder->number,
+				     (unsigned)strtoul(name + parts[PART_NUMBER].rm_so, NULL, 10));
+	if (local && map_get(&survey->pids, pid))
+		survey->knows_job = true;
+	else if (parts[PART_RANK].rm_so >= 0 &&
+		 map_get(&survey->ranks, strtoull(name + parts[PART_RANK].rm_so, NULL, 10)))
+		survey->rival = survey->rival ?: must_copy(name);
+	else if (local)
+		survey->stranger = survey->stranger ?: must_copy(name);
+}
+
+static struct error *check_contents(const struct job *job, struct folder *folder)
+{
+	DIR *listing = opendir(folder->path);
+	struct survey survey = { 0 };
+	regmatch_t parts[PARTS];
+	regex_t file_name;
+
+	if (!listing)
+		return error_system("cannot use %s as the job's folder", folder->path);
+	array_each(process, &job->processes) {
+		map_put(&survey.pids, (uint64_t)process->pid, process);
+		if (process->rank.known)
+			map_put(&survey.ranks, process->rank.value, process);
+	}
+	regcomp(&file_name, FILE_NAME, REG_EXTENDED);
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (!regexec(&file_name, entry->d_name, PARTS, parts, 0))
+			consider(&survey, entry->d_name, parts, folder);
+	regfree(&file_name);
+	closedir(listing);
+	map_free(&survey.pids, NULL);
+	map_free(&survey.ranks, NULL);
+
+	AUTO_FREE char *rival = survey.rival, *stranger = survey.stranger;
+
+	if (rival || (stranger && !survey.knows_job))
+		return error_new("%s holds another job's snapshots, such as %s; name a new folder",
+				 folder->path, rival ?: stranger);
+	return NULL;
+}
+
+struct error *folder_open(const char *pattern, const struct job *job, struct folder *folder)
+{
+	struct snapshot *now = snapshot_create();
+
+	now->host = job_host();
+	snapshot_host(now)->taken_at = known(clock_nanoseconds(CLOCK_REALTIME));
+
+	struct error *error = output_name(pattern, now, &folder->path);
+
+	snapshot_destroy(now);
+	return error ?: make_directories(folder->path) ?: check_contents(job, folder);
+}
