@@ -1,5 +1,6 @@
 #include "analyze/extract.h"
 
+#include "analyze/chapel.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/epiphany.h"
@@ -251,7 +252,26 @@ static struct error *write_devices(const char *directory, const struct input *in
 	return NULL;
 }
 
-struct error *extract(const struct input *input, const char *directory)
+/* Under names of our own, which the logs of other locales can join. */
+static struct error *write_chapel_log(const char *directory, struct world *world,
+				      struct input *input)
+{
+	const struct locale *locale = input_locale(world, input);
+
+	for (size_t i = 0; locale && i < input->snapshot->dumps.count; i++) {
+		const struct dump *dump = &input->snapshot->dumps.items[i];
+		AUTO_FREE char *name = dump == locale->dump ? must_format("chapel/chapel-%" PRIu32,
+									  locale->header.locale)
+							    : must_copy("chapel/chapel-names");
+
+		if (text_starts_with(dump->format, DUMP_CHAPEL))
+			TRY(write_file(directory, name, dump->source,
+				       (struct range){ dump->offset, dump->offset + dump->size }));
+	}
+	return NULL;
+}
+
+struct error *extract(struct world *world, struct input *input, const char *directory)
 {
 	const struct snapshot *snapshot = input->snapshot;
 
@@ -269,5 +289,6 @@ struct error *extract(const struct input *input, const char *directory)
 		print_command(absolute ?: directory, root, snapshot->executable);
 	}
 	TRY(write_devices(directory, input));
+	TRY(write_chapel_log(directory, world, input));
 	return write_cuda_dumps(absolute ?: directory, snapshot);
 }

@@ -4,4 +4,4 @@
 #include "lib/base/error.h"
 
 /* Writes the plain core and a sysroot into a new or empty directory, and says how to open them. */
-struct error *extract(const struct input *input, const char *directory);
+struct error *extract(struct world *world, struct input *input, const char *directory);

@@ -96,9 +96,11 @@ static struct context find_context(struct request *request, int thread_at, int l
 		 world->inputs.items[0]->snapshot->devices.count > 2)
 		request->error = error_new("with several GPUs, give a thread");
 	else if (!id.known)
-		return (struct context){ world->inputs.items[0]->programs.items[!snapshot_has_host(
-						 world->inputs.items[0]->snapshot)],
-					 .arena = &request->scratch };
+		return (struct context){
+			world->inputs.items[0]->programs.items[snapshot_main_device(
+				world->inputs.items[0]->snapshot)],
+			.arena = &request->scratch
+		};
 	else if (choose_lane((*actor)->thread, lane))
 		return lane_context(*actor, choose_lane((*actor)->thread, lane), NULL, NULL,
 				    &request->scratch);

@@ -28,14 +28,28 @@ static int is_visible(const struct dirent *entry)
 	return *entry->d_name != '.';
 }
 
+/* Returns whether the path has to do with Chapel. */
+static bool add_chapel_logs(struct inputs *inputs, const char *path)
+{
+	bool found;
+
+	inputs->unreadable +=
+		(size_t)error_report(chapel_folders_open(&inputs->chapel, path, &found));
+	array_each(snapshot, &inputs->chapel.snapshots)
+		array_add(&inputs->snapshots, *snapshot);
+	array_free(&inputs->chapel.snapshots);
+	return found;
+}
+
 struct error *inputs_add_path(struct inputs *inputs, const char *path)
 {
 	struct dirent **entries;
 	struct stat status;
-	size_t found = 0;
+	size_t found = add_chapel_logs(inputs, path);
 
 	if (stat(path, &status) || !S_ISDIR(status.st_mode)) {
-		add_core(inputs, path);
+		if (!found)
+			add_core(inputs, path);
 		return NULL;
 	}
 
@@ -53,7 +67,7 @@ struct error *inputs_add_path(struct inputs *inputs, const char *path)
 		free(entries[i]);
 	}
 	free(entries);
-	return found ? NULL : error_new("%s holds no core files", path);
+	return found ? NULL : error_new("%s holds no core files or Chapel logs", path);
 }
 
 static struct capture_request request_for(const struct options *options, struct sql_needs needs)
@@ -116,7 +130,7 @@ static struct snapshot *host_of(const struct inputs *inputs, const struct dump *
 			}
 		}
 	}
-	return found == 1 && !host->dumps.count ? host : NULL;
+	return found == 1 && !snapshot_dump(host, DUMP_CUDA) ? host : NULL;
 }
 
 static void move_dump(struct snapshot *from, struct snapshot *host)
@@ -132,7 +146,7 @@ void inputs_finish(struct inputs *inputs, struct world *world)
 	array_each(snapshot, &inputs->snapshots) {
 		struct snapshot *host = snapshot_has_host(*snapshot) || (*snapshot)->producer ||
 							!(*snapshot)->complete ||
-							!(*snapshot)->dumps.count
+							!snapshot_dump(*snapshot, DUMP_CUDA)
 						? NULL
 						: host_of(inputs, (*snapshot)->dumps.items);
 
@@ -143,7 +157,8 @@ void inputs_finish(struct inputs *inputs, struct world *world)
 		inputs->unreadable += (size_t)error_report(
 			error_wrap(dumps_read(*snapshot, &inputs->options->epiphany), "%s",
 				   (*snapshot)->path ?: "the chip"));
-		if (snapshot_has_host(*snapshot) || (*snapshot)->devices.count > 1)
+		if (snapshot_has_host(*snapshot) || (*snapshot)->devices.count > 1 ||
+		    snapshot_dump(*snapshot, DUMP_CHAPEL))
 			world_add(world, *snapshot);
 		else
 			snapshot_destroy(*snapshot);

@@ -3,15 +3,17 @@
 #include "analyze/needs.h"
 #include "analyze/options.h"
 #include "analyze/world.h"
+#include "capture/chapel/folder.h"
 #include "capture/job/live.h"
 
 struct inputs {
 	const struct options *options;
 	snapshot_list snapshots;
+	struct chapel_folders chapel;
 	size_t unreadable; /* files; each has been reported */
 };
 
-/* A core file or CUDA dump, or a folder of them. */
+/* A core file, CUDA dump or Chapel log, or a folder of them. */
 struct error *inputs_add_path(struct inputs *inputs, const char *path);
 /* With a pid of 0, the chip alone. It is all free again when this returns. */
 struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs);

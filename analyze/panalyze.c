@@ -90,7 +90,7 @@ static struct error *perform(struct run *run)
 		return query(run);
 	return world->inputs.count > 1
 		       ? error_new("--extract takes one core file, with or without its CUDA dump")
-		       : extract(world->inputs.items[0], run->options.extract_to);
+		       : extract(world, world->inputs.items[0], run->options.extract_to);
 }
 
 int main(int argc, char **argv)

@@ -62,5 +62,8 @@ extern const struct table snapshots_table, devices_table, threads_table, lanes_t
 	environment_table, problems_table, omp_runtimes_table, regions_table, omp_threads_table,
 	tasks_table, task_dependencies_table, icvs_table, waits_table, kernels_table, faults_table,
 	epiphany_cores_table, epiphany_dma_table;
+extern const struct table locales_table, tags_table, locale_tags_table, transfers_table,
+	links_table, tag_links_table, transfer_sites_table, task_sites_table, task_traffic_table,
+	task_functions_table, events_table;
 
 int tables_register(sqlite3 *database, struct world *world);

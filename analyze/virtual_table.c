@@ -14,15 +14,19 @@
 #define ROW_BITS 28
 
 static const struct table *const tables[] = {
-	&snapshots_table,   &devices_table,	   &threads_table,
-	&lanes_table,	    &registers_table,	   &frames_table,
-	&stacks_table,	    &stack_members_table,  &variables_table,
-	&globals_table,	    &mappings_table,	   &modules_table,
-	&symbols_table,	    &open_files_table,	   &environment_table,
-	&problems_table,    &omp_runtimes_table,   &regions_table,
-	&omp_threads_table, &tasks_table,	   &task_dependencies_table,
-	&icvs_table,	    &waits_table,	   &kernels_table,
-	&faults_table,	    &epiphany_cores_table, &epiphany_dma_table,
+	&snapshots_table,      &devices_table,	      &threads_table,
+	&lanes_table,	       &registers_table,      &frames_table,
+	&stacks_table,	       &stack_members_table,  &variables_table,
+	&globals_table,	       &mappings_table,	      &modules_table,
+	&symbols_table,	       &open_files_table,     &environment_table,
+	&problems_table,       &omp_runtimes_table,   &regions_table,
+	&omp_threads_table,    &tasks_table,	      &task_dependencies_table,
+	&icvs_table,	       &waits_table,	      &kernels_table,
+	&faults_table,	       &epiphany_cores_table, &epiphany_dma_table,
+	&locales_table,	       &tags_table,	      &locale_tags_table,
+	&transfers_table,      &links_table,	      &tag_links_table,
+	&transfer_sites_table, &task_sites_table,     &task_traffic_table,
+	&task_functions_table, &events_table,
 };
 
 struct virtual_table {

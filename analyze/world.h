@@ -3,6 +3,7 @@
 
 #include "lib/debuginfo/location.h"
 
+struct locale;
 struct ompd_library;
 struct openmp;
 struct outline;
@@ -19,6 +20,7 @@ struct input {
 	/* Worked out on first use. */
 	struct openmp *openmp;
 	bool openmp_read;
+	struct locale *locale;	  /* see chapel.h */
 	struct outline *outlines; /* one for each region */
 	struct wait *waits;	  /* one for each thread */
 };
@@ -43,7 +45,7 @@ struct world {
 	struct map strands; /* of lanes that have a stack of their own */
 	struct map register_shapes;
 	int64_t kernel_count;
-	bool problems_shown;
+	bool problems_shown, locales_found;
 	struct map directives; /* see outlines.h */
 	struct map pointers;   /* values that came from pointers, which print as addresses */
 	char *unknown_name;    /* the first failure of eval() that gave NULL instead */

@@ -12,6 +12,8 @@ static struct error *read_dump(struct snapshot *snapshot, const struct dump *dum
 		return cuda_dump_read(snapshot, dump);
 	if (text_equal(dump->format, DUMP_DEVICES))
 		return device_file_read(snapshot, dump);
+	if (text_starts_with(dump->format, DUMP_CHAPEL))
+		return NULL; /* read when a query asks */
 	return error_new("it has the format '%s', which needs a newer panalyze",
 			 dump->format ?: "");
 }

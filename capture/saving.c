@@ -13,11 +13,17 @@ static void describe_devices(struct buffer *out, const struct snapshot *snapshot
 
 	array_each(problem, &snapshot->problems)
 		missed |= text_equal(problem->kind, PROBLEM_GPU);
-	array_each(dump, &snapshot->dumps)
+	array_each(dump, &snapshot->dumps) {
+		if (text_equal(dump->format, DUMP_CHAPEL))
+			buffer_format(out, "; %.1f MiB of Chapel log", (double)dump->size / MIB);
+		if (text_starts_with(dump->format, DUMP_CHAPEL))
+			continue;
 		buffer_format(out, "%s%.1f MiB of %s state, paused %.1f ms", out->size ? "; " : "",
 			      (double)dump->size / MIB, dump->holds ?: "GPU",
 			      (double)dump->pause.value / MILLISECOND);
-	if (missed && !snapshot->dumps.count)
+		missed = false;
+	}
+	if (missed)
 		buffer_add_text(out, "; no GPU state");
 }
 

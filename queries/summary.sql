@@ -13,7 +13,48 @@ select snapshot, pid, rank, command,
                  where t.snapshot = s.snapshot and fault is not null),
                 reason) as reason
 from snapshots s
+where arch is not null or snapshot not in (select snapshot from locales)
 limit 20;
+
+select ranges(locale) as chapel_locales, locale_count as 'of', format,
+       group_concat(distinct state) as state, sum(tasks) as tasks,
+       round(sum(user_seconds + system_seconds), 6) as cpu_seconds,
+       max(clock_seconds) as clock_seconds
+from locales
+group by run, locale_count, format
+limit 20;
+
+select count(*) as live_tasks, ranges(locale) as locales, function, file, line,
+       max(task_traffic.last_time) as last_time, last_kind, last_peer, last_file, last_line
+from locales cross join tasks using (snapshot, locale) left join task_traffic using (snapshot, task)
+where tasks.state in ('running', 'queued')
+group by function, file, line
+order by live_tasks desc, file, line
+limit 10;
+
+select iif(tag_number = -1, '(start)', tag) as tag, count(distinct tag_number) as times,
+       sum(tasks) as tasks, round(sum(cpu), 6) as cpu_seconds, round(sum(clock), 6) as clock_seconds
+from (select tag, tag_number, sum(tasks) as tasks, sum(user_seconds + system_seconds) as cpu,
+             max(clock_seconds) as clock
+      from locale_tags
+      group by tag_number, tag)
+group by 1
+order by clock_seconds desc
+limit 10;
+
+select file as busiest_file, line, sum(gets) as gets, sum(puts) as puts, sum(forks) as forks,
+       sum(bytes) as bytes, max(strided) > 0 as lower_bound
+from transfer_sites
+group by file, line
+order by sum(gets + puts + forks) desc, file, line
+limit 10;
+
+select source as busiest_source, destination, sum(gets) as gets, sum(puts) as puts,
+       sum(forks) as forks, sum(bytes) as bytes, max(strided) > 0 as lower_bound
+from links
+group by source, destination
+order by sum(gets + puts + forks) desc, source, destination
+limit 10;
 
 select kernel, device_name, name, threads, lanes, active_lanes
 from kernels join devices using (snapshot, device)
@@ -51,6 +92,7 @@ limit 20;
 
 select total - 20 as not_shown, kind, see
 from (select count(*) as total, 'snapshots' as kind, 'select * from snapshots' as see from snapshots
+      where arch is not null or snapshot not in (select snapshot from locales)
       union all select count(*), 'findings', '-q findings' from found
       union all select count(*), 'kernels', '-q kernels' from kernels
       union all select count(*), 'stacks', '-q stacks' from stacks

@@ -64,6 +64,7 @@ $(INTEL_DRIVER) $(INTEL_LOADER): tests/targets/intel_driver.c tests/targets/comm
 		$(LOADER_TABLES:%=-Wl,--defsym=%=empty_table)
 
 test: $(INTEL_DRIVER) $(INTEL_LOADER)
+test: $(BUILD)/targets/chapel_locales
 
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)

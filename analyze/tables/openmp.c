@@ -229,11 +229,6 @@ static struct cell omp_thread_cell(struct row *row, int column)
 const struct table omp_threads_table = { &omp_threads_schema, PER_INPUT, 200, list_omp_threads,
 					 omp_thread_cell };
 
-static struct rows list_tasks(const struct part *part)
-{
-	return ROWS_OF(&input_openmp(part->world, part->input)->tasks);
-}
-
 /* libomp takes some of these from a frame pointer, which optimised code uses for other things. */
 static struct cell frame_cell(const struct omp_task *task, uint64_t address)
 {
@@ -247,15 +242,13 @@ static struct cell frame_cell(const struct omp_task *task, uint64_t address)
 		       : NULL_CELL;
 }
 
-static struct cell task_cell(struct row *row, int column)
+struct cell omp_task_cell(const struct part *part, const struct omp_task *task, int column)
 {
 	static const char *const states[] = { [TASK_RUNNING] = "running",
 					      [TASK_SUSPENDED] = "suspended",
 					      [TASK_QUEUED] = "queued",
 					      [TASK_BLOCKED] = "blocked",
 					      [TASK_DONE] = "done" };
-	const struct part *part = row->part;
-	const struct omp_task *task = *(struct omp_task *const *)row->item;
 
 	switch (column) {
 	case tasks_task:
@@ -291,12 +284,12 @@ static struct cell task_cell(struct row *row, int column)
 		return cell_nonzero(task->tool_data);
 	case tasks_address:
 		return cell_nonzero(task->address);
-	default:
+	case tasks_omp_runtime:
 		return runtime_id(part, task->runtime);
+	default:
+		return NULL_CELL;
 	}
 }
-
-const struct table tasks_table = { &tasks_schema, PER_INPUT, 2000, list_tasks, task_cell };
 
 static struct rows list_dependencies(const struct part *part)
 {

@@ -8,3 +8,5 @@ struct cell runtime_id(const struct part *part, const struct omp_runtime *runtim
 struct cell region_id(const struct part *part, const struct omp_region *region);
 struct cell task_id(const struct part *part, const struct omp_task *task);
 struct cell thread_id(const struct part *part, const struct omp_thread *thread);
+/* A column of `tasks`. */
+struct cell omp_task_cell(const struct part *part, const struct omp_task *task, int column);

@@ -1,5 +1,6 @@
 #include "analyze/problems.h"
 
+#include "analyze/chapel.h"
 #include "analyze/openmp.h"
 #include "analyze/table.h"
 #include "lib/base/text.h"
@@ -246,6 +247,7 @@ static struct rows list_problems(const struct part *part)
 			program_image(*program, *module);
 	}
 	input_openmp(part->world, part->input);
+	locale_check(input_locale(part->world, part->input));
 	add_known(&survey, input);
 	part->world->problems_shown = true;
 	return ROWS_KEEPING(part, &survey.troubles);

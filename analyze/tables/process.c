@@ -43,8 +43,9 @@ static struct cell snapshot_cell(struct row *row, int column)
 	};
 
 	return column == snapshots_taken_at
-		       ? time_cell(row,
-				   snapshot->devices.items[!snapshot_has_host(snapshot)]->taken_at)
+		       ? time_cell(
+				 row,
+				 snapshot->devices.items[snapshot_main_device(snapshot)]->taken_at)
 		       : cells[column];
 }
 

@@ -1,6 +1,7 @@
 #include "capture/linux/reader.h"
 
 #include "capture/bundle.h"
+#include "capture/chapel/chapel.h"
 #include "capture/epiphany/epiphany.h"
 #include "capture/essentials.h"
 #include "capture/gpu/gpu.h"
@@ -415,6 +416,8 @@ static struct error *finish(struct capture *capture)
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
 	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
 			  request->without_causes ? NULL : &runtimes);
+	chapel_capture(&capture->target, request->core >= 0,
+		       output_takes_memory(capture) ? headroom_for_output() : UINT64_MAX, snapshot);
 	add_chip(capture);
 	if (!request->without_causes)
 		find_causes(capture, &runtimes);

@@ -117,6 +117,14 @@ struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind
 	return array_add(&snapshot->problems, .kind = kind, .message = message, .advice = advice);
 }
 
+const struct dump *snapshot_dump(const struct snapshot *snapshot, const char *format)
+{
+	array_each(dump, &snapshot->dumps)
+		if (text_equal(dump->format, format))
+			return dump;
+	return NULL;
+}
+
 const struct register_set *thread_register_set(const struct thread *thread, uint32_t type)
 {
 	array_each(set, &thread->registers)

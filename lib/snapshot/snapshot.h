@@ -158,10 +158,12 @@ struct device {
 
 #define DUMP_CUDA "cuda"
 #define DUMP_DEVICES "devices"
+#define DUMP_CHAPEL "chapel"
+#define DUMP_CHAPEL_NAMES "chapel-names" /* locale 0's log, or its lines that give names */
 
-/* The state of some devices, as a file that a snapshot holds unchanged. */
+/* The state of some devices, or a Chapel log, as a file that a snapshot holds unchanged. */
 struct dump {
-	const char *format;    /* DUMP_CUDA, or our own DUMP_DEVICES */
+	const char *format;    /* one of those above */
 	uint64_t offset, size; /* in `source` */
 	const struct source *source;
 	struct maybe taken_at, pause; /* for devices of which the dump does not say */
@@ -229,16 +231,25 @@ static inline struct device *snapshot_host(const struct snapshot *snapshot)
 	return snapshot->devices.items[0];
 }
 
-/* A CUDA dump or an Epiphany chip on its own has none. */
+/* A CUDA dump, Epiphany chip or Chapel log on its own has none. */
 static inline bool snapshot_has_host(const struct snapshot *snapshot)
 {
 	return !snapshot->hostless;
+}
+
+/* The place of the device that stands for it: the host, unless it has only another. */
+static inline size_t snapshot_main_device(const struct snapshot *snapshot)
+{
+	return snapshot->hostless && snapshot->devices.count > 1;
 }
 
 static inline struct space *snapshot_host_space(const struct snapshot *snapshot)
 {
 	return snapshot_host(snapshot)->spaces.items[0];
 }
+
+/* The first of that format; or NULL. */
+const struct dump *snapshot_dump(const struct snapshot *snapshot, const char *format);
 
 /* NULL if the thread has no such set. */
 const struct register_set *thread_register_set(const struct thread *thread, uint32_t type);

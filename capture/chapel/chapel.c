@@ -1,0 +1,132 @@
+#include "capture/chapel/chapel.h"
+
+#include "capture/chapel/header.h"
+#include "capture/chapel/lines.h"
+#include "capture/chapel/record.h"
+#include "capture/linux/identity.h"
+#include "capture/linux/procfs.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#define MOST_NAME_BYTES (64 * MIB)
+#define QUERY_FOLDER "query the log's folder with panalyze"
+
+static bool is_appended_to(const struct open_file *file)
+{
+	return (file->flags.value & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND) &&
+	       file->position.value && text_starts_with(file->path, "/");
+}
+
+/* Opening a leased file would signal its holder. */
+static bool is_leased(const struct target *target, const struct open_file *file)
+{
+	AUTO_FREE char *name = must_format("fdinfo/%" PRIu64, file->fd);
+	AUTO_FREE char *details = file_read(target->directory, name, NULL);
+
+	return details && strstr(details, "LEASE");
+}
+
+/* `name` is relative to the process's directory. Has no source if it fails. */
+static struct dump open_dump(const struct target *target, const char *name, const char *format)
+{
+	AUTO_FREE char *path = must_format("/proc/self/fd/%d/%s", target->directory, name);
+	AS_USER_OF(target);
+
+	return chapel_dump_open(path, format);
+}
+
+/* The descriptor leads there even after an unlink, unless it has been closed since the stop. */
+static struct dump open_log(const struct target *target, const struct open_file *file)
+{
+	AUTO_FREE char *link = must_format("fd/%" PRIu64, file->fd);
+	AUTO_FREE char *now = proc_link(target->directory, link);
+	AUTO_FREE char *by_path = must_format("root%s", file->path);
+	struct dump dump = { 0 };
+
+	if (text_equal(now, file->path))
+		dump = open_dump(target, link, DUMP_CHAPEL);
+	return dump.source ? dump : open_dump(target, by_path, DUMP_CHAPEL);
+}
+
+/* The names of tags are spread over the whole log. */
+static void keep_only_names(struct dump *log)
+{
+	AUTO_LINES lines = { log, CHAPEL_LONG_WINDOW };
+	struct buffer names = { 0 };
+
+	for (struct bytes line; names.size < MOST_NAME_BYTES && chapel_lines_next(&lines, &line);) {
+		enum chapel_kind kind = chapel_line_kind(line);
+
+		if (kind >= CHAPEL_HEADER && kind != CHAPEL_MALFORMED) {
+			buffer_add(&names, line.data, line.size);
+			buffer_add_text(&names, "\n");
+		}
+	}
+	chapel_dump_close(log);
+	log->size = names.size;
+	log->source = source_from_buffer(&names);
+}
+
+/* Only locale 0 writes names. Its log lies beside this one if the hosts share a file system. */
+static void add_names(const struct target *target, const char *path,
+		      const struct chapel_header *header, bool saving, struct snapshot *snapshot)
+{
+	AUTO_FREE char *name = must_format("root%.*s0", (int)chapel_path_stem(path), path);
+	CLEANUP(chapel_dump_close) struct dump first = open_dump(target, name, DUMP_CHAPEL_NAMES);
+	struct chapel_header theirs;
+
+	if (!first.source)
+		return;
+
+	struct error *error = chapel_header_read(&first, &theirs);
+
+	if (!error && chapel_same_run(header, &theirs)) {
+		if (saving)
+			keep_only_names(&first);
+		chapel_dump_keep(&first, snapshot);
+	}
+	error_free(error);
+}
+
+static bool add_log(const struct target *target, const struct open_file *file, bool saving,
+		    uint64_t room, struct snapshot *snapshot)
+{
+	if (is_leased(target, file))
+		return false;
+
+	CLEANUP(chapel_dump_close) struct dump log = open_log(target, file);
+	struct chapel_header header;
+
+	if (!log.source || !chapel_is_log(&log))
+		return false;
+	/* Each record is one write, which leaves the position at the file's end. */
+	log.size = MIN(log.size, file->position.value);
+
+	struct error *error = saving && log.size > room ? error_new("it would fill the memory")
+							: chapel_header_read(&log, &header);
+
+	if (error) {
+		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, QUERY_FOLDER,
+				     "the Chapel log %s is left out: %s", file->path,
+				     error->message);
+		error_free(error);
+		return true;
+	}
+	if (!snapshot->rank.known)
+		snapshot->rank = known(header.locale);
+	chapel_dump_keep(&log, snapshot);
+	if (header.locale && header.minor > 1 && chapel_path_stem(file->path))
+		add_names(target, file->path, &header, saving, snapshot);
+	return true;
+}
+
+void chapel_capture(const struct target *target, bool saving, uint64_t room,
+		    struct snapshot *snapshot)
+{
+	array_each(file, &snapshot->open_files)
+		if (is_appended_to(file) && add_log(target, file, saving, room, snapshot))
+			return;
+}

@@ -1,0 +1,94 @@
+#include "capture/chapel/header.h"
+
+#include "capture/chapel/lines.h"
+#include "capture/chapel/record.h"
+#include "lib/base/file.h"
+
+#include <ctype.h>
+
+#define NEWEST_MINOR 4
+#define TENTH (CHAPEL_MICROSECONDS / 10)
+/* For a byte-order mark and some blank lines. */
+#define LEEWAY 16
+
+struct dump chapel_dump_open(const char *path, const char *format)
+{
+	struct dump dump = { format };
+	int fd = file_open_regular(path, &dump.size);
+
+	dump.source = fd < 0 ? NULL : source_from_fd(fd);
+	return dump;
+}
+
+void chapel_dump_close(struct dump *dump)
+{
+	struct source *source = (struct source *)dump->source;
+
+	if (source)
+		source->destroy(source);
+}
+
+void chapel_dump_keep(struct dump *dump, struct snapshot *snapshot)
+{
+	array_push(&snapshot->dumps, *dump);
+	array_add(&snapshot->sources, (struct source *)dump->source);
+	dump->source = NULL;
+}
+
+bool chapel_is_log(const struct dump *dump)
+{
+	char start[sizeof(CHAPEL_MAGIC) + LEEWAY] = "";
+
+	source_read(dump->source, start, MIN(sizeof(start) - 1, dump->size), dump->offset);
+	return !strncmp(start + strspn(start, "\xef\xbb\xbf\r\n"), CHAPEL_MAGIC,
+			strlen(CHAPEL_MAGIC));
+}
+
+struct error *chapel_header_read(const struct dump *dump, struct chapel_header *ret)
+{
+	AUTO_LINES lines = { dump };
+	struct chapel_record record;
+	struct bytes line;
+
+	if (!dump->size)
+		return error_new("it is empty");
+	if (!chapel_is_log(dump))
+		return error_new("it does not start with " CHAPEL_MAGIC);
+	if (!chapel_lines_next(&lines, &line))
+		return error_new("its first line is cut");
+	chapel_record_parse(line, NEWEST_MINOR, &record);
+	if (record.kind != CHAPEL_HEADER)
+		return error_new("its first line is damaged, or older than VisualDebug format 1.1");
+
+	int64_t tenths = record.fields[CH_VERSION] / TENTH, locale = record.fields[CH_LOCALE],
+		count = record.fields[CH_LOCALE_COUNT];
+	struct bytes run = chapel_record_text(&record, CH_RUN);
+
+	if (tenths <= 10 || tenths > 10 + NEWEST_MINOR || record.fields[CH_VERSION] % TENTH)
+		return error_new("it has VisualDebug format %g, and this release reads 1.1 to 1.%d",
+				 (double)record.fields[CH_VERSION] / CHAPEL_MICROSECONDS,
+				 NEWEST_MINOR);
+	if (count > CHAPEL_MOST_LOCALES)
+		return error_new("it claims over %d locales", CHAPEL_MOST_LOCALES);
+	if (locale < 0 || locale >= count || run.size >= sizeof(ret->run))
+		return error_new("its first line is damaged");
+	*ret = (struct chapel_header){ (int)tenths - 10, (uint32_t)locale, (uint32_t)count,
+				       .time = record.fields[CH_TIME] };
+	memcpy(ret->run, run.data, run.size);
+	return NULL;
+}
+
+bool chapel_same_run(const struct chapel_header *a, const struct chapel_header *b)
+{
+	return a->minor == b->minor && a->locale_count == b->locale_count &&
+	       !strcmp(a->run, b->run);
+}
+
+size_t chapel_path_stem(const char *path)
+{
+	size_t length = strlen(path);
+
+	while (length && isdigit((unsigned char)path[length - 1]))
+		length--;
+	return length && path[length] && path[length - 1] == '-' ? length : 0;
+}
