@@ -75,6 +75,7 @@ static struct capture_request request_for(const struct options *options, struct 
 	struct capture_request request = { .stacks_only = !needs.memory,
 					   .without_openmp = !needs.openmp,
 					   .without_causes = !needs.causes,
+					   .without_chapel = needs.without_chapel,
 					   .for_query = true,
 					   .core = -1,
 					   .gpu = options->gpu,

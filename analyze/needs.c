@@ -41,6 +41,8 @@ struct sql_needs sql_needs(const char *sql)
 					      "read_f",	   "read_string", "read_bytes", NULL };
 	static const char *const openmp[] = { "omp_", "regions", "task", "icvs", "problems", NULL };
 	static const char *const causes[] = { "waits", "findings", "stalled_seconds", NULL };
+	static const char *const chapel[] = { "task",  "locale", "tag",	     "transfer",
+					      "links", "events", "problems", NULL };
 	static const char *const gpu[] = { "devices",	"threads",   "lanes",	"kernels",
 					   "registers", "frames",    "stack",	"mappings",
 					   "faults",	"epiphany_", "modules", "symbol",
@@ -50,5 +52,6 @@ struct sql_needs sql_needs(const char *sql)
 				   mentions(sql, openmp) || mentions(sql, causes),
 				   mentions(sql, causes),
 				   mentions(sql, gpu) || mentions(sql, memory),
-				   chip_extent(sql, mentions(sql, memory)) };
+				   chip_extent(sql, mentions(sql, memory)),
+				   !mentions(sql, chapel) };
 }

@@ -9,6 +9,7 @@ struct sql_needs {
 	bool causes; /* of its waits, which lie outside the snapshot */
 	bool gpu;    /* or any other device */
 	enum chip_extent chip;
+	bool without_chapel;
 };
 
 struct sql_needs sql_needs(const char *sql);

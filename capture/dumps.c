@@ -1,6 +1,8 @@
 #include "capture/dumps.h"
 
+#include "capture/chapel/header.h"
 #include "capture/epiphany/cores.h"
+#include "capture/gpu/gpu.h"
 #include "capture/nvidia/dump.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/epiphany.h"
@@ -39,4 +41,22 @@ struct error *dumps_read(struct snapshot *snapshot, const struct epiphany_option
 		if ((*device)->machine == EM_EPIPHANY && *device != snapshot_host(snapshot))
 			error_keep_first(&error, cores_give_spaces(snapshot, *device, epiphany));
 	return error;
+}
+
+void dumps_give_up(struct snapshot *snapshot, struct error *error)
+{
+	bool has_log = snapshot_dump(snapshot, DUMP_CHAPEL);
+	const char *what = has_log ? "the Chapel log, with any device's state," : "the GPU's state";
+
+	array_each(dump, &snapshot->dumps)
+		array_each(source, &snapshot->sources)
+			if (*source == dump->source) {
+				(*source)->destroy(*source);
+				*source = source_from_buffer(&(struct buffer){ 0 });
+			}
+	snapshot->dumps.count = 0;
+	snapshot_add_problem(snapshot, has_log ? PROBLEM_CHAPEL : PROBLEM_GPU,
+			     "write the snapshot where there is more room", "%s was left out: %s",
+			     what, error->message);
+	error_free(error);
 }

@@ -17,6 +17,7 @@ struct capture_request {
 	bool unranked;	     /* the rank in its variables is only inherited */
 	bool for_query;	     /* leave the heap out if it does not fit in memory */
 	bool without_causes; /* do not look for what the threads wait for */
+	bool without_chapel; /* take only its locale's number from a Chapel log */
 	/* An empty file to write the core to; with -1, the snapshot stays in memory. */
 	int core;
 	const struct codec *codec;	   /* to compress it with */

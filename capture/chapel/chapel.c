@@ -12,12 +12,20 @@
 #include <inttypes.h>
 
 #define MOST_NAME_BYTES (64 * MIB)
-#define QUERY_FOLDER "query the log's folder with panalyze"
 
 static bool is_appended_to(const struct open_file *file)
 {
 	return (file->flags.value & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND) &&
 	       file->position.value && text_starts_with(file->path, "/");
+}
+
+/* As R/R-12. */
+static bool is_named_as_log(const char *path)
+{
+	const char *name = basename(path);
+	size_t stem = chapel_path_stem(name);
+
+	return stem > 1 && (size_t)(name - path) > stem && !strncmp(name - stem, name, stem - 1);
 }
 
 /* Opening a leased file would signal its holder. */
@@ -72,7 +80,7 @@ static void keep_only_names(struct dump *log)
 
 /* Only locale 0 writes names. Its log lies beside this one if the hosts share a file system. */
 static void add_names(const struct target *target, const char *path,
-		      const struct chapel_header *header, bool saving, struct snapshot *snapshot)
+		      const struct chapel_header *header, struct snapshot *snapshot)
 {
 	AUTO_FREE char *name = must_format("root%.*s0", (int)chapel_path_stem(path), path);
 	CLEANUP(chapel_dump_close) struct dump first = open_dump(target, name, DUMP_CHAPEL_NAMES);
@@ -84,32 +92,31 @@ static void add_names(const struct target *target, const char *path,
 	struct error *error = chapel_header_read(&first, &theirs);
 
 	if (!error && chapel_same_run(header, &theirs)) {
-		if (saving)
-			keep_only_names(&first);
+		keep_only_names(&first);
 		chapel_dump_keep(&first, snapshot);
 	}
 	error_free(error);
 }
 
-static bool add_log(const struct target *target, const struct open_file *file, bool saving,
-		    uint64_t room, struct snapshot *snapshot)
+/* False if the file is no log. */
+static bool add_log(const struct target *target, const struct open_file *file, bool embed,
+		    struct snapshot *snapshot)
 {
-	if (is_leased(target, file))
-		return false;
-
 	CLEANUP(chapel_dump_close) struct dump log = open_log(target, file);
 	struct chapel_header header;
 
-	if (!log.source || !chapel_is_log(&log))
-		return false;
+	if (!log.source && is_named_as_log(file->path))
+		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, "query its folder instead",
+				     "the Chapel log %s is left out: %m", file->path);
 	/* Each record is one write, which leaves the position at the file's end. */
 	log.size = MIN(log.size, file->position.value);
+	if (!log.source || !chapel_is_log(&log))
+		return false;
 
-	struct error *error = saving && log.size > room ? error_new("it would fill the memory")
-							: chapel_header_read(&log, &header);
+	struct error *error = chapel_header_read(&log, &header);
 
 	if (error) {
-		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, QUERY_FOLDER,
+		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, "keep a copy of its folder",
 				     "the Chapel log %s is left out: %s", file->path,
 				     error->message);
 		error_free(error);
@@ -117,16 +124,21 @@ static bool add_log(const struct target *target, const struct open_file *file, b
 	}
 	if (!snapshot->rank.known)
 		snapshot->rank = known(header.locale);
-	chapel_dump_keep(&log, snapshot);
-	if (header.locale && header.minor > 1 && chapel_path_stem(file->path))
-		add_names(target, file->path, &header, saving, snapshot);
+	if (embed)
+		chapel_dump_keep(&log, snapshot);
+	if (embed && header.locale && header.minor > 1 && chapel_path_stem(file->path))
+		add_names(target, file->path, &header, snapshot);
 	return true;
 }
 
-void chapel_capture(const struct target *target, bool saving, uint64_t room,
-		    struct snapshot *snapshot)
+uint64_t chapel_capture(const struct target *target, bool embed, struct snapshot *snapshot)
 {
 	array_each(file, &snapshot->open_files)
-		if (is_appended_to(file) && add_log(target, file, saving, room, snapshot))
-			return;
+		if (is_appended_to(file) && !is_leased(target, file) &&
+		    add_log(target, file, embed, snapshot))
+			break;
+
+	const struct dump *log = snapshot_dump(snapshot, DUMP_CHAPEL);
+
+	return log ? log->size : 0;
 }

@@ -3,8 +3,8 @@
 #include "capture/linux/target.h"
 
 /*
- * Adds the VisualDebug log that the process had open, up to where it had been written at the stop.
- * The process need not be held. When `saving` to a file, a log of over `room` bytes is left out.
+ * Finds the VisualDebug log that the process had open, whose locale is its rank if it has no other.
+ * With `embed`, adds the log as far as it had been written at the stop, and returns that size. The
+ * process need not be held any more.
  */
-void chapel_capture(const struct target *target, bool saving, uint64_t room,
-		    struct snapshot *snapshot);
+uint64_t chapel_capture(const struct target *target, bool embed, struct snapshot *snapshot);

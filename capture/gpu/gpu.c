@@ -54,21 +54,3 @@ void gpu_capture(const struct target *target, const struct gpu_options *options,
 				   snapshot);
 	interruptions_allow();
 }
-
-void gpu_give_up_dumps(struct snapshot *snapshot, struct error *error)
-{
-	bool has_log = snapshot_dump(snapshot, DUMP_CHAPEL);
-	const char *what = has_log ? "the Chapel log, with any device's state," : "the GPU's state";
-
-	array_each(dump, &snapshot->dumps)
-		array_each(source, &snapshot->sources)
-			if (*source == dump->source) {
-				(*source)->destroy(*source);
-				*source = source_from_buffer(&(struct buffer){ 0 });
-			}
-	snapshot->dumps.count = 0;
-	snapshot_add_problem(snapshot, has_log ? "file" : PROBLEM_GPU,
-			     "write the snapshot where there is more room", "%s was left out: %s",
-			     what, error->message);
-	error_free(error);
-}

@@ -36,5 +36,3 @@ static inline struct error *gpu_advise(struct gpu_request *request, const char *
 /* Whatever fails becomes a problem of the snapshot. */
 void gpu_capture(const struct target *target, const struct gpu_options *options,
 		 const char *scratch_directory, struct snapshot *snapshot);
-/* Turns the error into a problem, and frees the space that the dumps take. */
-void gpu_give_up_dumps(struct snapshot *snapshot, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "capture/bundle.h"
 #include "capture/chapel/chapel.h"
+#include "capture/dumps.h"
 #include "capture/epiphany/epiphany.h"
 #include "capture/essentials.h"
 #include "capture/gpu/gpu.h"
@@ -66,9 +67,8 @@ static uint64_t size_to_copy(const struct capture *capture)
 	return MAX(fork_shared_size(&capture->target), member ? member->cohort->size : 0);
 }
 
-static struct error *check_room(const struct capture *capture, const extent_list *memory)
+static struct error *check_room(const struct capture *capture, uint64_t size)
 {
-	uint64_t size = extents_stored_size(memory);
 
 	if (!output_takes_memory(capture) ||
 	    (size <= headroom_for_output() && cohort_claim_room(capture->request->member, size)))
@@ -180,7 +180,7 @@ static struct error *stash(struct capture *capture, extent_list *memory)
 {
 	const struct capture_request *request = capture->request;
 
-	TRY(check_room(capture, memory));
+	TRY(check_room(capture, extents_stored_size(memory)));
 
 	int fd = request->core < 0 ? memfd_create("snapshot", MFD_CLOEXEC)
 				   : file_open_scratch(request->scratch_directory);
@@ -197,7 +197,7 @@ static struct error *save_memory(struct capture *capture, bool held)
 
 	if (request->core < 0 || (request->codec && held))
 		return stash(capture, memory);
-	TRY(check_room(capture, memory));
+	TRY(check_room(capture, extents_stored_size(memory)));
 	return request->codec ? NULL : core_write_memory(&capture->writer, capture->snapshot);
 }
 
@@ -379,6 +379,17 @@ static void add_chip(struct capture *capture)
 	error_free(error);
 }
 
+static void add_chapel_log(struct capture *capture)
+{
+	uint64_t size = chapel_capture(&capture->target, !capture->request->without_chapel,
+				       capture->snapshot);
+	struct error *error =
+		size && capture->request->core >= 0 ? check_room(capture, size) : NULL;
+
+	if (error)
+		dumps_give_up(capture->snapshot, error);
+}
+
 static struct error *write_rest(struct capture *capture)
 {
 	const struct codec *codec = capture->request->codec;
@@ -397,7 +408,7 @@ static struct error *write_rest_with_dumps(struct capture *capture)
 
 	if (!error || !capture->snapshot->dumps.count)
 		return error;
-	gpu_give_up_dumps(capture->snapshot, error);
+	dumps_give_up(capture->snapshot, error);
 	capture->writer = before;
 	if (ftruncate(before.fd, (off_t)before.end))
 		return error_system("cannot write the snapshot");
@@ -416,8 +427,7 @@ static struct error *finish(struct capture *capture)
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
 	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
 			  request->without_causes ? NULL : &runtimes);
-	chapel_capture(&capture->target, request->core >= 0,
-		       output_takes_memory(capture) ? headroom_for_output() : UINT64_MAX, snapshot);
+	add_chapel_log(capture);
 	add_chip(capture);
 	if (!request->without_causes)
 		find_causes(capture, &runtimes);
