@@ -1,7 +1,7 @@
 #include "lib/base/text.h"
 
 #include <ctype.h>
-#include <err.h>
+#include <errno.h>
 #include <float.h>
 #include <limits.h>
 #include <locale.h>
@@ -111,7 +111,8 @@ void text_notice(const char *format, ...)
 	AUTO_FREE char *message = must_vformat(format, arguments);
 	va_end(arguments);
 	text_escape(&escaped, text_bytes(message), "");
-	warnx("%s", buffer_text(&escaped));
+	/* In one write, since several nodes may share the stream. */
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, buffer_text(&escaped));
 }
 
 struct bytes text_bytes(const char *text)

@@ -398,7 +398,9 @@ def epiphany(tools: Tools) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany]
+    from jobs import jobs  # which imports this module
+
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
@@ -417,4 +419,5 @@ def main() -> None:
                 os.chdir(tools.build)
 
 
-main()
+if __name__ == "__main__":
+    main()
