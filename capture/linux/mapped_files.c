@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,19 +16,22 @@ static int open_in_process(const struct target *target, char *name, uint64_t ino
 	struct stat status;
 
 	free(name);
-	if (stat(path, &status) || (inode && status.st_ino != inode))
+	if (inode && (stat(path, &status) || status.st_ino != inode))
 		return -1;
 	return file_open_regular(path, size);
+}
+
+static char *link_to(const struct mapping *mapping)
+{
+	return must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
+			   mapping->range.end);
 }
 
 int mapped_file_open(const struct target *target, const struct snapshot *snapshot,
 		     const struct region *region, uint64_t *size)
 {
 	const struct mapping *mapping = &region->mapping;
-	int fd = open_in_process(target,
-				 must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
-					     mapping->range.end),
-				 0, size);
+	int fd = open_in_process(target, link_to(mapping), 0, size);
 
 	/* map_files takes privilege. The other ways do not, but may lead to another file. */
 	if (fd >= 0 || !region->inode || !mapping->path)
@@ -44,12 +48,12 @@ int mapped_file_open(const struct target *target, const struct snapshot *snapsho
 	return fd;
 }
 
-static bool path_leads_to(const char *path, int fd)
+static bool path_leads_to(const char *path, int directory, const char *name)
 {
-	struct stat named, opened;
+	struct stat named, mapped;
 
-	return !stat(path, &named) && !fstat(fd, &opened) && named.st_dev == opened.st_dev &&
-	       named.st_ino == opened.st_ino;
+	return !fstatat(directory, name, &mapped, AT_EMPTY_PATH) && !stat(path, &named) &&
+	       named.st_dev == mapped.st_dev && named.st_ino == mapped.st_ino;
 }
 
 static bool holds_openmp(int fd, bool is_program)
@@ -67,11 +71,18 @@ static void keep_file(const struct target *target, const struct region *region,
 		      address_list *runtimes)
 {
 	struct kept_file file = { .path = module->path, .address = module->range.start };
+	AUTO_FREE char *link = link_to(&region->mapping);
 	uint64_t size = 0;
+
+	if (!always && !runtimes && module->build_id.size &&
+	    path_leads_to(module->path, target->directory, link))
+		return;
+
 	int fd = mapped_file_open(target, snapshot, region, &size);
 
 	if (fd < 0)
 		return;
+
 	bool is_program = text_equal(module->path, snapshot->executable);
 
 	if (runtimes && holds_openmp(fd, is_program)) {
@@ -80,7 +91,7 @@ static void keep_file(const struct target *target, const struct region *region,
 	}
 	if (!module->build_id.size)
 		file.checksum.known = file_checksum(fd, &file.checksum.value);
-	if (always || !path_leads_to(module->path, fd)) {
+	if (always || !path_leads_to(module->path, fd, "")) {
 		file.source = snapshot_add_source(snapshot, fd);
 		file.size = size;
 	} else {

@@ -415,6 +415,12 @@ static struct error *write_rest_with_dumps(struct capture *capture)
 	return write_rest(capture);
 }
 
+/* Known only if the survey has looked. */
+static bool lacks_openmp(const struct capture *capture)
+{
+	return capture->essentials.openmp && !capture->essentials.openmp->runtimes.count;
+}
+
 static struct error *finish(struct capture *capture)
 {
 	const struct capture_request *request = capture->request;
@@ -426,7 +432,7 @@ static struct error *finish(struct capture *capture)
 		process_find_rank(snapshot);
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
 	mapped_files_keep(&capture->target, &capture->regions, snapshot, request->bundle,
-			  request->without_causes ? NULL : &runtimes);
+			  request->without_causes || lacks_openmp(capture) ? NULL : &runtimes);
 	add_chapel_log(capture);
 	add_chip(capture);
 	if (!request->without_causes)

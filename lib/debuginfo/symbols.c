@@ -11,15 +11,25 @@
 /* A label without a size names no more code than this. */
 #define LABEL_REACH (64 * KIB)
 
-/* Walks every symbol table of a file. Start with only the first two members set. */
+/* Walks every symbol table of a file. Start with only the first three members set. */
 struct symbol_walk {
 	const struct elf_file *file;
 	bool only_exported;
+	const char *wanted; /* if set, tables that cannot have this name are skipped */
 	Elf_Scn *section;
 	GElf_Shdr header;
 	Elf_Data *data;
 	int next;
 };
+
+static bool lacks_wanted_name(const struct symbol_walk *walk)
+{
+	Elf_Scn *section = walk->wanted ? elf_getscn(walk->file->elf, walk->header.sh_link) : NULL;
+	const Elf_Data *names = section ? elf_getdata(section, NULL) : NULL;
+
+	return names && names->d_buf && names->d_type == ELF_T_BYTE &&
+	       !memmem(names->d_buf, names->d_size, walk->wanted, strlen(walk->wanted) + 1);
+}
 
 static const char *next_symbol(struct symbol_walk *walk, GElf_Sym *ret)
 {
@@ -42,7 +52,8 @@ static const char *next_symbol(struct symbol_walk *walk, GElf_Sym *ret)
 				((walk->header.sh_type == SHT_SYMTAB && !walk->only_exported) ||
 				 walk->header.sh_type == SHT_DYNSYM);
 
-		walk->data = is_table ? elf_getdata(walk->section, NULL) : NULL;
+		walk->data = is_table && !lacks_wanted_name(walk) ? elf_getdata(walk->section, NULL)
+								  : NULL;
 		walk->next = 0;
 	}
 }
@@ -50,7 +61,7 @@ static const char *next_symbol(struct symbol_walk *walk, GElf_Sym *ret)
 bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool only_exported,
 			  GElf_Sym *ret)
 {
-	struct symbol_walk walk = { file, only_exported };
+	struct symbol_walk walk = { file, only_exported, name };
 
 	for (const char *found; file && (found = next_symbol(&walk, ret));)
 		if (!strcmp(found, name))

@@ -16,6 +16,9 @@
 #define LONGEST_HOLE (64 * KIB)
 #define SHARED_HOLE_LIMIT (32 * MIB)
 #define LONGEST_SHARED_RUN (8 * SHARED_HOLE_LIMIT)
+/* A copy of the file may fill its holes, so a few runs share a small one, in more segments. */
+#define SMALL_SHARED_HOLE (256 * KIB)
+#define SPARE_SEGMENTS 256
 #define NOT_IN_FILE 0
 
 /* Room at the front for what is learned during the copy. */
@@ -69,7 +72,7 @@ static void add_load(segment_list *segments, const struct snapshot *snapshot, st
 
 /* Memory that was not captured gets no segment, so no reader can take it for zeros. */
 static void add_loads(segment_list *segments, const struct snapshot *snapshot,
-		      const extent_list *memory, uint64_t shared_hole)
+		      const extent_list *memory, struct range shared_hole)
 {
 	array_each(extent, memory) {
 		struct range range = extent->range;
@@ -78,10 +81,10 @@ static void add_loads(segment_list *segments, const struct snapshot *snapshot,
 			add_load(segments, snapshot, range, extent->offset);
 			continue;
 		}
-		for (uint64_t at = range.start; at < range.end; at += SHARED_HOLE_LIMIT)
+		for (uint64_t at = range.start; at < range.end; at += range_size(shared_hole))
 			add_load(segments, snapshot,
-				 (struct range){ at, MIN(range.end, at + SHARED_HOLE_LIMIT) },
-				 shared_hole);
+				 (struct range){ at, MIN(range.end, at + range_size(shared_hole)) },
+				 shared_hole.start);
 	}
 }
 
@@ -99,6 +102,20 @@ static extent_list place_memory(const struct space *space, uint64_t offset)
 	return placed;
 }
 
+static uint64_t shared_hole_size(const struct snapshot *snapshot, const extent_list *placed)
+{
+	uint64_t longest = 0, total = 0;
+
+	array_each(extent, placed) {
+		if (shares_hole(snapshot_host_space(snapshot), extent)) {
+			longest = MAX(longest, range_size(extent->range));
+			total += range_size(extent->range);
+		}
+	}
+	return MIN(MIN(longest, SHARED_HOLE_LIMIT),
+		   round_up(total / SPARE_SEGMENTS + 1, SMALL_SHARED_HOLE));
+}
+
 static void reserve_front(struct core_writer *writer, const struct snapshot *snapshot)
 {
 	const struct space *space = snapshot_host_space(snapshot);
@@ -106,13 +123,9 @@ static void reserve_front(struct core_writer *writer, const struct snapshot *sna
 	struct buffer notes = { .encoding = encoding, .measuring = true };
 	AUTO_ARRAY extent_list trial = place_memory(space, 2 * SHARED_HOLE_LIMIT);
 	AUTO_ARRAY segment_list loads = { 0 };
-	uint64_t hole_size = 0;
+	uint64_t hole_size = shared_hole_size(snapshot, &trial);
 
-	add_loads(&loads, snapshot, &trial, 1);
-	array_each(extent, &trial)
-		if (shares_hole(space, extent))
-			hole_size =
-				MAX(hole_size, MIN(range_size(extent->range), SHARED_HOLE_LIMIT));
+	add_loads(&loads, snapshot, &trial, (struct range){ 1, 1 + hole_size });
 	kernel_notes_write(&notes, snapshot);
 	own_notes_write(&notes, snapshot, 0);
 	writer->front.start = elf_header_size(encoding);
@@ -190,7 +203,7 @@ static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *s
 			file->offset = append_file(writer, file->source, file->size, placements);
 	array_each(dump, &snapshot->dumps)
 		dump->offset = append_file(writer, dump->source, dump->size, placements);
-	add_loads(&loads, snapshot, placed, writer->zeros.start);
+	add_loads(&loads, snapshot, placed, writer->zeros);
 	kernel_notes_write(&kernel, snapshot);
 	own_notes_write(&measured, snapshot, 0);
 

@@ -75,7 +75,7 @@ void rank_infer(struct snapshot *snapshot)
 {
 	struct job_place place = rank_find(&snapshot->environment, NULL);
 
-	if (!snapshot->producer)
+	if (!snapshot->producer && place.rank.known)
 		snapshot->rank = place.rank;
 	if (snapshot->rank.known && snapshot->rank.value == place.rank.value &&
 	    !snapshot->job_size.known)
