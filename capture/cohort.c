@@ -20,7 +20,7 @@ static size_t bytes_for(size_t count)
 	return sizeof(struct cohort) + count * sizeof(struct cohort_member);
 }
 
-struct cohort *cohort_create(size_t count, uint64_t size, uint64_t room)
+struct cohort *cohort_create(size_t count, uint64_t size, uint64_t memory, uint64_t disk)
 {
 	struct cohort *cohort = must_share(bytes_for(count));
 
@@ -30,7 +30,8 @@ struct cohort *cohort_create(size_t count, uint64_t size, uint64_t room)
 		cohort->members[i].cohort = cohort;
 	cohort->count = count;
 	cohort->size = size;
-	cohort->room = (int64_t)room;
+	cohort->room[COHORT_IN_MEMORY] = (int64_t)MIN(memory, INT64_MAX);
+	cohort->room[COHORT_ON_DISK] = (int64_t)MIN(disk, INT64_MAX);
 	sem_init(&cohort->turns, true, (unsigned)workers_available());
 	return cohort;
 }
@@ -106,10 +107,10 @@ void cohort_leave(struct cohort_member *member)
 		sem_post(&member->cohort->turns);
 }
 
-bool cohort_claim_room(struct cohort_member *member, uint64_t size)
+bool cohort_claim_room(struct cohort_member *member, enum cohort_place place, uint64_t size)
 {
-	if (!member || (member->cohort->room -= (int64_t)size) >= 0)
+	if (!member || (member->cohort->room[place] -= (int64_t)size) >= 0)
 		return true;
-	member->cohort->room += (int64_t)size;
+	member->cohort->room[place] += (int64_t)size;
 	return false;
 }

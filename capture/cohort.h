@@ -18,6 +18,8 @@ enum cohort_stage {
 	COHORT_STAGES,
 };
 
+enum cohort_place { COHORT_IN_MEMORY, COHORT_ON_DISK, COHORT_PLACES };
+
 struct cohort_member {
 	struct cohort *cohort;
 	_Atomic unsigned reached; /* how many stages */
@@ -28,15 +30,15 @@ struct cohort_member {
 
 struct cohort {
 	_Atomic int awaited[COHORT_STAGES];
-	_Atomic int64_t room; /* left for snapshots that lie in memory */
-	uint64_t size;	      /* of what forks of all the processes would share with them */
+	_Atomic int64_t room[COHORT_PLACES]; /* bytes left for snapshots */
+	uint64_t size; /* of what forks of all the processes would share with them */
 	sem_t turns;
 	struct progress progress;
 	size_t count;
 	struct cohort_member members[];
 };
 
-struct cohort *cohort_create(size_t count, uint64_t size, uint64_t room);
+struct cohort *cohort_create(size_t count, uint64_t size, uint64_t memory, uint64_t disk);
 void cohort_destroy(struct cohort *cohort);
 
 /* Waits for the others. If they have gone on without it, the snapshot says so. */
@@ -46,5 +48,5 @@ void cohort_take_turn(struct cohort_member *member);
 /* Nobody waits for it any more. Anyone may say so, and more than once. */
 void cohort_leave(struct cohort_member *member);
 
-/* Whether `size` more bytes of snapshot fit in memory, beside those of the others. */
-bool cohort_claim_room(struct cohort_member *member, uint64_t size);
+/* Whether `size` more bytes of snapshot fit beside the others. Left to race, all could fail. */
+bool cohort_claim_room(struct cohort_member *member, enum cohort_place place, uint64_t size);

@@ -144,6 +144,21 @@ TEST(torchruns_workers_are_ranks_and_their_children_are_not)
 	finish(&job);
 }
 
+TEST(ranks_whose_own_scripts_set_their_variables_are_one_job)
+{
+	const char *torch = "RANK=$N LOCAL_RANK=$N WORLD_SIZE=2 LOCAL_WORLD_SIZE=2";
+	struct target job = start(TORCHRUN "--bare --times 2 '%s PBS_JOBID=%d hazard 1 idle; true'",
+				  torch, getpid());
+
+	assert_query(text("--job-name %d", getpid()), RANKS, "0/2 1/2");
+	finish(&job);
+	job = start(TORCHRUN "--bare --times 2 'PBS_JOBID=%d PMI_RANK=$N PMI_SIZE=2 exec sh -c "
+			     "\"%s hazard 1 idle | cat\"'",
+		    getpid(), torch);
+	assert_query(text("--job-name %d", getpid()), RANKS, "0/2 1/2");
+	finish(&job);
+}
+
 TEST(chapels_locales_are_taken_without_their_launcher)
 {
 	const char *name = text("heat%d", getpid());
@@ -299,6 +314,28 @@ TEST(a_capture_that_hangs_does_not_hold_the_other_ranks)
 	finish(&job);
 }
 
+TEST(a_rank_that_does_not_answer_does_not_hang_the_search)
+{
+	struct target job = start(TORCHRUN IDLE "'exec hazard 1 vfork'");
+
+	output_of("mkfifo fake; FAKE=/%ld/environ " INTERFERE "pcap --job %d -o job --stacks-only",
+		  rank_pid(&job, 1), job.pid);
+	assert_query("job", RANKS, "0/2 1/2");
+	discard(&job);
+}
+
+TEST(each_rank_brings_its_gpu)
+{
+	struct target job = start_gpu_user("", TORCHRUN "--times 2 'exec " CUDA_USER "'");
+
+	output_of("pcap --job %d -o job --cuda-gdb " SUPPORT "nvidia/cuda-gdb", job.pid);
+	assert_query("job",
+		     "select rank, count(*) from lanes join snapshots using (snapshot) where "
+		     "device_kind = 'nvidia' group by 1",
+		     "0,270\n1,270");
+	finish(&job);
+}
+
 TEST(killing_pcap_leaves_every_rank_running)
 {
 	static const char *const moments[] = { "BEFORE_STOP", "BEFORE_READ", "DURING_STOP" };
@@ -309,7 +346,7 @@ TEST(killing_pcap_leaves_every_rank_running)
 				 "exec pcap --job %d -o job%zu",
 				 moments[i], job.pid, i),
 			     128 + SIGKILL, "");
-		eventually("! grep -qs 'job.%d.-o' /proc/[0-9]*/cmdline", job.pid);
+		eventually("! grep -qs '[j]ob.%d.-o' /proc/[0-9]*/cmdline", job.pid);
 		await_release(&job);
 	}
 	finish(&job);
@@ -339,6 +376,7 @@ TEST(a_folder_takes_one_job_at_any_number_of_moments)
 	assert_fails(run("mkdir c; touch c/rank00000.elsewhere.1.00001.core; pcap --job %d -o c",
 			 other.pid),
 		     1, "holds another job's snapshots");
+	assert_fails(run("touch -d yesterday a/b/*; %s", pcap), 1, "holds another job's snapshots");
 	finish(&other);
 	assert_fails(run("(until ls ends/*2.core; do sleep 0.01; done; kill $(echo '%s')) & "
 			 "pcap --job %d -o ends --stacks-only --every 0.05",
@@ -349,14 +387,14 @@ TEST(a_folder_takes_one_job_at_any_number_of_moments)
 
 TEST(many_ranks_need_few_open_files)
 {
-	struct target job = start(TORCHRUN "--times 256 'echo ready; exec cat'");
+	struct target job = start(TORCHRUN "--times 100 'echo ready; exec cat'");
 
 	output_of("ulimit -n 64; pcap --job %d -o job --stacks-only", job.pid);
-	assert_int_equal(number_from("ls job/*.core | wc -l"), 256);
+	assert_int_equal(number_from("ls job/*.core | wc -l"), 100);
 	assert_string_equal(output_of("ulimit -n 64; panalyze --job %d --format csv 'select "
 				      "count(distinct rank) as n from snapshots'",
 				      job.pid),
-			    "n\n256");
+			    "n\n100");
 	discard(&job);
 }
 

@@ -65,8 +65,9 @@ static struct process **same_rank(const struct candidate *candidate, const struc
 
 static void add_rank(struct search *search, struct process *rank)
 {
+	const struct process *launcher = rank_launcher(rank->head);
 	struct candidate *candidate =
-		candidate_for(search, rank->head->stat.parent,
+		candidate_for(search, launcher ? (uint64_t)launcher->pid : 0,
 			      variable(rank, "PMIX_NAMESPACE") ?: slurm_step(search, rank));
 	struct process **same = same_rank(candidate, rank);
 
@@ -96,8 +97,27 @@ static void add_silent_ranks(struct search *search, struct candidate *candidate)
 		if ((*child)->head != *child && (*child)->role == ROLE_PROGRAM &&
 		    has_namesake(&candidate->members, *child)) {
 			(*child)->head = NULL;
+			(*child)->is_silent_rank = true;
 			array_add(&candidate->members, *child);
 		}
+}
+
+/* Its children still show them. */
+static void drop_children_of_silent_ranks(struct search *search)
+{
+	size_t kept = 0;
+
+	array_each(candidate, &search->candidates) {
+		const struct process *above = map_get(&search->processes.by_pid, candidate->origin);
+
+		while (above && !above->is_silent_rank)
+			above = above->parent;
+		if (above)
+			array_free(&candidate->members);
+		else
+			search->candidates.items[kept++] = *candidate;
+	}
+	search->candidates.count = kept;
 }
 
 static void gather_ranks(struct search *search, const struct process *passed_over)
@@ -110,6 +130,7 @@ static void gather_ranks(struct search *search, const struct process *passed_ove
 	}
 	array_each(candidate, &search->candidates)
 		add_silent_ranks(search, candidate);
+	drop_children_of_silent_ranks(search);
 }
 
 static bool starts_locales(const struct search *search, const struct process *process)
@@ -262,10 +283,10 @@ static struct error *find_named(struct search *search, const char *name)
 	return count_matches(search) > 1 ? ambiguous(search, name) : NULL;
 }
 
-static void add_members(const struct candidate *candidate, struct job *job)
+/* Returns how many ranks its launcher has placed on this node; or 0. */
+static uint64_t add_members(const struct candidate *candidate, struct job *job)
 {
-	size_t count = candidate->members.count;
-	bool unranked = !candidate->ranked && count > 1;
+	bool unranked = !candidate->ranked && candidate->members.count > 1;
 	uint64_t placed = 0;
 
 	array_each(member, &candidate->members) {
@@ -277,7 +298,7 @@ static void add_members(const struct candidate *candidate, struct job *job)
 		if (candidate->ranked)
 			placed = MAX(placed, place.local_size.value);
 	}
-	job->absent += placed - MIN(placed, count);
+	return placed;
 }
 
 static int compare_processes(const void *left, const void *right)
@@ -307,6 +328,7 @@ static void warn_of_repeats(const struct job *job)
 struct error *job_find(const struct job_options *options, struct job *job)
 {
 	struct search search = { 0 };
+	uint64_t placed = 0;
 
 	processes_list(&search.processes);
 	search.self = map_get(&search.processes.by_pid, (uint64_t)getpid());
@@ -314,9 +336,12 @@ struct error *job_find(const struct job_options *options, struct job *job)
 	struct error *error = options->name ? find_named(&search, options->name)
 					    : find_under(&search, options->launcher);
 
-	array_each(candidate, &search.candidates)
-		if (!error && candidate->matches)
-			add_members(candidate, job);
+	array_each(candidate, &search.candidates) {
+		uint64_t here = !error && candidate->matches ? add_members(candidate, job) : 0;
+
+		placed = MAX(placed, here);
+	}
+	job->absent = placed - MIN(placed, job->processes.count);
 	array_sort(&job->processes, compare_processes);
 	warn_of_repeats(job);
 	forget_candidates(&search);

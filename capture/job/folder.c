@@ -11,6 +11,10 @@
 #include <regex.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* For a file server whose clock is behind. */
+#define CLOCK_SLACK_SECONDS 5
 
 /* rank00005.HOST.PID.NUMBER.core, or process.HOST.PID.NUMBER.core */
 #define FILE_NAME "^(rank([0-9]+)|process)\\.(.+)\\.([0-9]+)\\.([0-9]+)\\.core"
@@ -54,6 +58,19 @@ struct survey {
 	bool knows_job;
 };
 
+/* In a container, each run of a job may get the same ids. */
+static bool is_of(const struct job_process *process, const struct folder *folder, const char *name)
+{
+	AUTO_FREE char *path = must_format("%s/%s", folder->path, name);
+	uint64_t booted = clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
+	struct stat file;
+
+	if (!process || stat(path, &file))
+		return process;
+	return (uint64_t)file.st_mtime + CLOCK_SLACK_SECONDS >=
+	       booted / SECOND + process->started / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 static void consider(struct survey *survey, const char *name, const regmatch_t *parts,
 		     struct folder *folder)
 {
@@ -66,7 +83,7 @@ static void consider(struct survey *survey, const char *name, const regmatch_t *
 	if (local)
 		folder->number = MAX(folder->number,
 				     (unsigned)strtoul(name + parts[PART_NUMBER].rm_so, NULL, 10));
-	if (local && map_get(&survey->pids, pid))
+	if (local && is_of(map_get(&survey->pids, pid), folder, name))
 		survey->knows_job = true;
 	else if (parts[PART_RANK].rm_so >= 0 &&
 		 map_get(&survey->ranks, strtoull(name + parts[PART_RANK].rm_so, NULL, 10)))

@@ -1,12 +1,17 @@
 #include "capture/job/processes.h"
 
 #include "capture/linux/process.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#define PROBE_PATIENCE (200 * MILLISECOND)
 
 /* clang-format off */
 static const char *const launchers[] = {
@@ -107,11 +112,50 @@ bool process_runs(const struct process *process, const char *name)
 
 static enum role role_of(const struct process *process)
 {
-	if (process->pid == getpid() || text_equal(process->stat.name, "pcap-copy") ||
+	if (process->pid == getpid() || text_starts_with(process->stat.name, "pcap-") ||
 	    text_is_among(process_program(process), launchers) ||
 	    text_is_among(basename(script_of(process) ?: ""), launcher_scripts))
 		return ROLE_LAUNCHER;
 	return text_is_among(process_program(process), wrappers) ? ROLE_WRAPPER : ROLE_PROGRAM;
+}
+
+static void *read_from_memory(void *pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/environ", (int)(intptr_t)pid);
+
+	AUTO_CLOSE fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return read(fd, path, 1) < 0 ? NULL : pid;
+}
+
+static bool has_stuck_thread(int directory)
+{
+	AUTO_ARRAY id_list tids = { 0 };
+	struct task_stat stat;
+
+	proc_list(directory, "task", &tids);
+	array_each(tid, &tids)
+		if (proc_task_stat(directory, *tid, &stat) && stat.state == 'D')
+			return true;
+	return false;
+}
+
+/* A thread that is stuck in a file system can keep everyone out of its process's memory. */
+static bool memory_answers(int directory, pid_t pid)
+{
+	uint64_t deadline = clock_nanoseconds(CLOCK_REALTIME) + PROBE_PATIENCE;
+	pthread_t probe;
+
+	if (!has_stuck_thread(directory) ||
+	    pthread_create(&probe, NULL, read_from_memory, (void *)(intptr_t)pid) ||
+	    !pthread_timedjoin_np(
+		    probe, NULL,
+		    &(struct timespec){ (time_t)(deadline / SECOND), (long)(deadline % SECOND) }))
+		return true;
+	pthread_detach(probe);
+	return false;
 }
 
 void process_examine(struct processes *processes, struct process *process)
@@ -122,7 +166,7 @@ void process_examine(struct processes *processes, struct process *process)
 
 	mapping_set_path(&program, &processes->arena, executable ?: "");
 	process->executable = program.path;
-	if (executable) {
+	if (executable && memory_answers(directory, process->pid)) {
 		process_words(directory, "cmdline", &processes->arena, &process->arguments);
 		process_words(directory, "environ", &processes->arena, &process->environment);
 	}
@@ -132,7 +176,8 @@ void process_examine(struct processes *processes, struct process *process)
 bool process_uses_mpi(const struct process *process)
 {
 	AUTO_CLOSE directory = proc_open(process->pid);
-	AUTO_FREE char *mappings = file_read(directory, "maps", NULL);
+	AUTO_FREE char *mappings =
+		process->arguments.count ? file_read(directory, "maps", NULL) : NULL;
 
 	return mappings && strstr(mappings, "/libmpi");
 }

@@ -24,7 +24,8 @@ struct process {
 
 	/* The rank's first process, whose variables it has inherited; or NULL. */
 	struct process *head;
-	/* Of a head: */
+	bool is_silent_rank; /* it is one, but shows no variables */
+			     /* Of a head: */
 	struct job_place place;
 	bool holds_ranks, holds_launcher;
 };

@@ -1,9 +1,9 @@
 #include "capture/job/ranks.h"
 
-/* A program may spell its own rank another way for its children, as PyTorch programs do. */
+/* A script or program may spell its own rank another way, as those for PyTorch do. */
 static bool only_renames(const struct process *parent, struct job_place place)
 {
-	return parent && parent->head && parent->role == ROLE_PROGRAM &&
+	return parent && parent->head && parent->role != ROLE_LAUNCHER &&
 	       parent->head->place.rank.value == place.rank.value &&
 	       parent->head->place.size.value == place.size.value;
 }
@@ -70,4 +70,13 @@ struct process *rank_process(struct process *head)
 	if (head->head != head || head->holds_ranks)
 		return NULL;
 	return program_within(head) ?: head->holds_launcher ? NULL : head;
+}
+
+struct process *rank_launcher(const struct process *head)
+{
+	struct process *above = head->parent;
+
+	while (above && above->role == ROLE_WRAPPER && above->children.count == 1)
+		above = above->parent;
+	return above ?: head->parent;
 }

@@ -139,9 +139,9 @@ static struct error *save_moment(void *context)
 		return error_system("cannot create a file in %s", folder->path);
 	fallocate(reserve, 0, 0, (off_t)((saver->job.processes.count + 1) * FAILURE_FILE_SIZE));
 
-	AUTO_FREE struct rank_outcome *outcomes =
-		capture_together(&saver->job, saver->request,
-				 &(struct destination){ NULL, open_file, close_file, saver });
+	AUTO_FREE struct rank_outcome *outcomes = capture_together(
+		&saver->job, saver->request,
+		&(struct destination){ NULL, open_file, close_file, saver, folder->path });
 
 	close(reserve);
 	report(saver, outcomes);

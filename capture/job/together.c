@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -215,6 +216,16 @@ static uint64_t size_of(const struct job *job)
 	return size;
 }
 
+static uint64_t room_in(const char *folder)
+{
+	struct statvfs disk;
+
+	/* Some file systems give no figures. */
+	if (!folder || statvfs(folder, &disk) || !disk.f_blocks)
+		return UINT64_MAX;
+	return (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+}
+
 struct rank_outcome *capture_together(const struct job *job, const struct capture_request *request,
 				      const struct destination *destination)
 {
@@ -224,7 +235,8 @@ struct rank_outcome *capture_together(const struct job *job, const struct captur
 		job,
 		request,
 		destination,
-		cohort_create(count, size_of(job), headroom_for_output()),
+		cohort_create(count, size_of(job), headroom_for_output(),
+			      room_in(destination->folder)),
 		must_share(bytes),
 		workers,
 	};

@@ -23,6 +23,7 @@ struct destination {
 	/* In the worker, if that succeeded; or NULL. */
 	struct error *(*close)(void *context, size_t index, bool captured);
 	void *context;
+	const char *folder; /* NULL if they stay in memory */
 };
 
 /* Returns an outcome for each process, to free. */

@@ -69,14 +69,26 @@ static uint64_t size_to_copy(const struct capture *capture)
 
 static struct error *check_room(const struct capture *capture, uint64_t size)
 {
+	struct cohort_member *member = capture->request->member;
 
 	if (!output_takes_memory(capture) ||
-	    (size <= headroom_for_output() && cohort_claim_room(capture->request->member, size)))
+	    (size <= headroom_for_output() && cohort_claim_room(member, COHORT_IN_MEMORY, size)))
 		return NULL;
 	return error_new("the snapshot would hold %" PRIu64
 			 " MiB in memory, over half of what is free; "
 			 "have pcap write it to a disk",
 			 size / MIB);
+}
+
+/* For memory that is written as it is. */
+static struct error *check_plain_room(const struct capture *capture, const extent_list *memory)
+{
+	uint64_t size = extents_stored_size(memory);
+
+	if (cohort_claim_room(capture->request->member, COHORT_ON_DISK, size))
+		return check_room(capture, size);
+	errno = ENOSPC;
+	return error_system("cannot write the snapshot's %" PRIu64 " MiB", size / MIB);
 }
 
 /* A live query answers what it can, rather than take memory that the job may need. */
@@ -180,7 +192,7 @@ static struct error *stash(struct capture *capture, extent_list *memory)
 {
 	const struct capture_request *request = capture->request;
 
-	TRY(check_room(capture, extents_stored_size(memory)));
+	TRY(check_plain_room(capture, memory));
 
 	int fd = request->core < 0 ? memfd_create("snapshot", MFD_CLOEXEC)
 				   : file_open_scratch(request->scratch_directory);
@@ -197,8 +209,10 @@ static struct error *save_memory(struct capture *capture, bool held)
 
 	if (request->core < 0 || (request->codec && held))
 		return stash(capture, memory);
-	TRY(check_room(capture, extents_stored_size(memory)));
-	return request->codec ? NULL : core_write_memory(&capture->writer, capture->snapshot);
+	if (request->codec)
+		return check_room(capture, extents_stored_size(memory));
+	return check_plain_room(capture, memory)
+		       ?: core_write_memory(&capture->writer, capture->snapshot);
 }
 
 static bool find_essentials(struct capture *capture, const struct target *from, size_t task_limit)

@@ -72,5 +72,9 @@ void foreign_core_complete(struct snapshot *snapshot)
 				     range_overlap(stack->range,
 						   (struct range){ top - MIN(top, reach), top })))
 			break;
-	rank_infer(snapshot);
+
+	struct job_place place = rank_find(&snapshot->environment, NULL);
+
+	snapshot->rank = place.rank;
+	snapshot->job_size = place.size;
 }

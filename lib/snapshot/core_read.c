@@ -6,7 +6,7 @@
 #include "lib/snapshot/modules.h"
 #include "lib/snapshot/own_notes.h"
 #include "lib/snapshot/packing.h"
-#include "lib/snapshot/rank.h"
+
 #include "lib/snapshot/records.h"
 
 #include <errno.h>
@@ -236,7 +236,7 @@ static struct error *read_core(struct core *core)
 		infer_mappings(core);
 		infer_process(snapshot);
 	}
-	rank_infer(snapshot);
+
 	snapshot->page_size = snapshot_auxv_entry(snapshot, AT_PAGESZ).value;
 	space_find_modules(space, &snapshot->arena);
 	available(core, 0, core->facts.size);

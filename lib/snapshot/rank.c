@@ -70,14 +70,3 @@ struct job_place rank_find(const text_list *environment, const text_list *inheri
 	}
 	return (struct job_place){ 0 };
 }
-
-void rank_infer(struct snapshot *snapshot)
-{
-	struct job_place place = rank_find(&snapshot->environment, NULL);
-
-	if (!snapshot->producer && place.rank.known)
-		snapshot->rank = place.rank;
-	if (snapshot->rank.known && snapshot->rank.value == place.rank.value &&
-	    !snapshot->job_size.known)
-		snapshot->job_size = place.size;
-}

@@ -13,5 +13,3 @@ struct job_place {
  * has too are passed over; it may be NULL.
  */
 struct job_place rank_find(const text_list *environment, const text_list *inherited);
-/* Fills in what a file does not record. */
-void rank_infer(struct snapshot *snapshot);
