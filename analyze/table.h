@@ -54,6 +54,8 @@ struct table {
 	struct rows (*list_lane)(const struct part *part, const struct lane *lane);
 	/* If it is set, a scan for one value of the column `name` skips the other rows. */
 	const char *(*name_of)(const void *item);
+	/* In a huge table, a bit for each column that is worth ordering by; see grouping.h. */
+	uint32_t with_few_values;
 };
 
 extern const struct table snapshots_table, devices_table, threads_table, lanes_table,

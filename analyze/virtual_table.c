@@ -1,6 +1,6 @@
 /* Serves every table to SQLite. SQLite checks each constraint again, so ours only narrow the work.
  */
-#include "analyze/relation.h"
+#include "analyze/grouping.h"
 
 #include "lib/base/text.h"
 
@@ -41,6 +41,7 @@ struct scan {
 	struct buffer name;
 	bool indexed, done;
 	struct matches matches;
+	struct grouping grouping;
 	struct row row;
 };
 
@@ -84,6 +85,27 @@ static int usable_equality(sqlite3_index_info *plan, int column)
 	return -1;
 }
 
+/* The plan's text lists the columns that its rows are to be in the order of. */
+static void choose_order(const struct table *table, sqlite3_index_info *plan)
+{
+	char columns[MOST_GROUPED + 1] = "";
+
+	if (!plan->nOrderBy || plan->nOrderBy > MOST_GROUPED)
+		return;
+	for (int i = 0; i < plan->nOrderBy; i++) {
+		int column = plan->aOrderBy[i].iColumn;
+
+		if (column < 0 || plan->aOrderBy[i].desc || !(table->with_few_values >> column & 1))
+			return;
+		columns[i] = (char)(column + 1);
+	}
+	/* For DISTINCT, SQLite needs no sort, and LIMIT can end the scan. */
+	if (sqlite3_vtab_distinct(plan) > 1)
+		return;
+	plan->idxStr = sqlite3_mprintf("%s", columns);
+	plan->needToFreeIdxStr = plan->orderByConsumed = plan->idxStr != NULL;
+}
+
 /* The plan's number has a bit for each column that must equal an argument, in column order. */
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 {
@@ -107,6 +129,7 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 		else
 			share = MAX(share / 4, 0.01);
 	}
+	choose_order(table, plan);
 	/* An index spares a join its scans, but every part must still be listed to build it. */
 	plan->estimatedCost = parts * table->rows_per_part * (0.5 + share / 2);
 	plan->estimatedRows = (sqlite3_int64)MAX(1, parts * table->rows_per_part * share);
@@ -126,6 +149,7 @@ static int close_scan(sqlite3_vtab_cursor *cursor)
 {
 	row_free(&((struct scan *)cursor)->row);
 	buffer_free(&((struct scan *)cursor)->name);
+	grouping_free(&((struct scan *)cursor)->grouping);
 	free(cursor);
 	return SQLITE_OK;
 }
@@ -174,14 +198,43 @@ static bool narrow(struct scan *scan, int column, struct cell wanted)
 	return role == ROLE_LANE;
 }
 
-static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *unused, int argc,
+static int advance_scan(sqlite3_vtab_cursor *cursor)
+{
+	struct scan *scan = (struct scan *)cursor;
+	struct position next;
+
+	if (!scan->grouping.columns)
+		return arrive(scan, scan->indexed ? next_match(scan)
+						  : walk_next(&scan->walk, scan->relation));
+
+	bool more = grouping_next(&scan->grouping, scan->relation, &next);
+
+	if (more)
+		walk_jump(&scan->walk, scan->relation, next);
+	return arrive(scan, more);
+}
+
+/* Goes through the rows that are left, and starts again in the order of the columns. */
+static int reorder_scan(struct scan *scan, const char *columns)
+{
+	struct grouping grouping = { columns };
+
+	for (; !scan->done; advance_scan(&scan->base))
+		grouping_add(&grouping, scan->relation, &scan->row, scan->walk.at);
+	grouping_sort(&grouping);
+	scan->grouping = grouping;
+	return advance_scan(&scan->base);
+}
+
+static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, int argc,
 		      sqlite3_value **argv)
 {
 	struct scan *scan = (struct scan *)cursor;
 	struct relation *relation = scan->relation;
 	uint64_t columns = 0, hash = 0;
 
-	(void)unused, (void)argc;
+	(void)argc;
+	grouping_free(&scan->grouping);
 	scan->walk = (struct walk){ relation_all_parts(relation) };
 	for (unsigned left = (unsigned)plan; left; left &= left - 1) {
 		int column = __builtin_ctz(left);
@@ -194,15 +247,8 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *unused,
 	}
 	scan->indexed =
 		columns && relation_probe(relation, &scan->walk, columns, hash, &scan->matches);
-	return arrive(scan, scan->indexed ? next_match(scan) : walk_start(&scan->walk, relation));
-}
-
-static int advance_scan(sqlite3_vtab_cursor *cursor)
-{
-	struct scan *scan = (struct scan *)cursor;
-
-	return arrive(scan,
-		      scan->indexed ? next_match(scan) : walk_next(&scan->walk, scan->relation));
+	arrive(scan, scan->indexed ? next_match(scan) : walk_start(&scan->walk, relation));
+	return order ? reorder_scan(scan, order) : SQLITE_OK;
 }
 
 static int scan_is_done(sqlite3_vtab_cursor *cursor)

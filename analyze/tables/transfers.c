@@ -49,6 +49,16 @@ static struct cell statement_cell(const struct row *row, const struct chapel_pla
 	}
 }
 
+/* With no branch, since gets and puts come in no order. */
+static struct cell end_cell(const struct row *row, const struct chapel_transfer *transfer,
+			    bool source)
+{
+	const uint32_t ends[] = { row_locale(row)->header.locale, transfer->peer };
+
+	return cell_integer(
+		ends[transfer->inward == source]);
+}
+
 static struct cell transfer_cell(const struct row *row, const struct chapel_transfer *transfer,
 				 int column)
 {
@@ -59,10 +69,7 @@ static struct cell transfer_cell(const struct row *row, const struct chapel_tran
 		return locale_cell(row);
 	case transfers_source:
 	case transfers_destination:
-		return (chapel_action_of(place->kind) == CHAPEL_GETS) ==
-				       (column == transfers_source)
-			       ? cell_integer(transfer->peer)
-			       : locale_cell(row);
+		return end_cell(row, transfer, column == transfers_source);
 	case transfers_bytes:
 		return natural_cell(transfer->bytes);
 	case transfers_lower_bound:
@@ -89,8 +96,14 @@ static struct cell transfer_row_cell(struct row *row, int column)
 	return transfer_cell(row, row->item, column);
 }
 
-const struct table transfers_table = { &transfers_schema, PER_INPUT, 200000, list_transfers,
-				       transfer_row_cell };
+const struct table transfers_table = {
+	&transfers_schema,
+	PER_INPUT,
+	200000,
+	list_transfers,
+	transfer_row_cell,
+	.with_few_values = ~(1U << transfers_time | 1U << transfers_task | 1U << transfers_bytes)
+};
 
 static struct rows list_links(const struct part *part)
 {

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 
-#define NEWEST_MINOR 4
 #define TENTH (CHAPEL_MICROSECONDS / 10)
 /* For a byte-order mark and some blank lines. */
 #define LEEWAY 16
@@ -56,7 +55,7 @@ struct error *chapel_header_read(const struct dump *dump, struct chapel_header *
 		return error_new("it does not start with " CHAPEL_MAGIC);
 	if (!chapel_lines_next(&lines, &line))
 		return error_new("its first line is cut");
-	chapel_record_parse(line, NEWEST_MINOR, &record);
+	chapel_record_parse(line, CHAPEL_NEWEST_MINOR, &record);
 	if (record.kind != CHAPEL_HEADER)
 		return error_new("its first line is damaged, or older than VisualDebug format 1.1");
 
@@ -64,10 +63,10 @@ struct error *chapel_header_read(const struct dump *dump, struct chapel_header *
 		count = record.fields[CH_LOCALE_COUNT];
 	struct bytes run = chapel_record_text(&record, CH_RUN);
 
-	if (tenths <= 10 || tenths > 10 + NEWEST_MINOR || record.fields[CH_VERSION] % TENTH)
+	if (tenths <= 10 || tenths > 10 + CHAPEL_NEWEST_MINOR || record.fields[CH_VERSION] % TENTH)
 		return error_new("it has VisualDebug format %g, and this release reads 1.1 to 1.%d",
 				 (double)record.fields[CH_VERSION] / CHAPEL_MICROSECONDS,
-				 NEWEST_MINOR);
+				 CHAPEL_NEWEST_MINOR);
 	if (count > CHAPEL_MOST_LOCALES)
 		return error_new("it claims over %d locales", CHAPEL_MOST_LOCALES);
 	if (locale < 0 || locale >= count || run.size >= sizeof(ret->run))

@@ -1,6 +1,6 @@
 #include "capture/chapel/lines.h"
 
-#define PADDING 8
+#define PADDING 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void fill(struct chapel_lines *lines, uint64_t offset)
@@ -34,7 +34,7 @@ static const uint8_t *find_end(const struct chapel_lines *lines, uint64_t offset
 /* For a line that the window does not hold whole. */
 static bool fetch(struct chapel_lines *lines, struct bytes *ret)
 {
-	static const uint8_t too_long[32] = "(a line of over 16 KiB)";
+	static const uint8_t too_long[2 * PADDING] = "(a line of over 16 KiB)";
 	const uint8_t *end;
 	uint64_t from = lines->start;
 

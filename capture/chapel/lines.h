@@ -1,6 +1,6 @@
 /*
  * The lines of a log, read through a window. Nothing is mapped, since the next run cuts the file
- * short. A line has lost the white space at its end, and eight bytes from there on may be read.
+ * short. A line has lost the white space at its end, and 64 bytes from there on may be read.
  */
 #pragma once
 

@@ -2,6 +2,8 @@
 
 #include "capture/chapel/lines.h"
 
+#define RECENT 1024
+
 /* What changes the number of running tasks. Which tasks are overhead is known only at the end. */
 struct step {
 	uint32_t task : 29;
@@ -16,6 +18,9 @@ struct reader {
 	const struct chapel_task *marked;
 	struct map tasks, links;
 	struct map sites, span_links; /* of the last span */
+	/* In front of the maps, whose collisions the CPU cannot predict. */
+	struct chapel_task *recent_tasks[RECENT];
+	struct chapel_link *recent_links[RECENT];
 	size_t first_span_link;
 	int64_t user_time, system_time; /* at its start */
 	int64_t bytes;
@@ -103,7 +108,7 @@ static struct chapel_task *add_task(struct reader *reader)
 				      .parent = CHAPEL_NO_TASK };
 	array_add(&log->tasks, task);
 	map_put(&reader->tasks, (uint64_t)task->id, task);
-	return task;
+	return reader->recent_tasks[(uint64_t)task->id % RECENT] = task;
 }
 
 /* Ids are used again, so a line that a task has already had belongs to a new one. */
@@ -115,7 +120,10 @@ static struct chapel_task *find_task(struct reader *reader)
 	if (!names_task(id))
 		return NULL;
 
-	struct chapel_task *task = map_get(&reader->tasks, (uint64_t)id);
+	struct chapel_task *task = reader->recent_tasks[(uint64_t)id % RECENT];
+
+	if (!task || task->id != id)
+		task = map_get(&reader->tasks, (uint64_t)id);
 
 	if (!task || kind == CHAPEL_TASK || (kind == CHAPEL_TASK_BEGIN && task->active) ||
 	    (kind == CHAPEL_TASK_END && task->ended != CHAPEL_UNKNOWN))
@@ -165,6 +173,17 @@ static struct chapel_link *find_link(struct reader *reader, bool of_span, uint32
 	return link;
 }
 
+static struct chapel_link *link_with(struct reader *reader, uint32_t peer, bool inward)
+{
+	uint32_t ends[] = { reader->log->header.locale, peer };
+	struct chapel_link **link = &reader->recent_links[(2 * peer + inward) % RECENT];
+
+	if (!*link || (*link)->span != last_span(reader) || (*link)->source != ends[inward] ||
+	    (*link)->destination != ends[!inward])
+		*link = find_link(reader, true, ends[inward], ends[!inward]);
+	return *link;
+}
+
 /* False if the sizes are impossible. */
 static bool measure(struct reader *reader, int64_t *ret)
 {
@@ -188,7 +207,7 @@ static bool add_transfer(struct reader *reader)
 	struct chapel_log *log = reader->log;
 	enum chapel_kind kind = reader->record.kind;
 	enum chapel_action action = chapel_action_of(kind);
-	uint32_t here = log->header.locale, peer = (uint32_t)field(reader, CH_PEER);
+	uint32_t peer = (uint32_t)field(reader, CH_PEER);
 	int64_t bytes;
 
 	if ((uint64_t)field(reader, CH_PEER) >= log->header.locale_count ||
@@ -204,10 +223,8 @@ static bool add_transfer(struct reader *reader)
 					     action == CHAPEL_FORKS ? field(reader, CH_FUNCTION)
 								    : chapel_task_function(task),
 					     false);
-	struct chapel_link *link = find_link(reader, true, action == CHAPEL_GETS ? peer : here,
-					     action == CHAPEL_GETS ? here : peer);
-	struct chapel_transfer transfer = { field(reader, CH_TIME), bytes, site, peer,
-					    task ? task->index : CHAPEL_NO_TASK };
+	struct chapel_link *link = link_with(reader, peer, action == CHAPEL_GETS);
+	struct chapel_transfer transfer = { field(reader, CH_TIME), bytes, site, task ? task->index : CHAPEL_NO_TASK, peer & INT32_MAX, action == CHAPEL_GETS };
 	struct chapel_tally one = {
 		{ action == CHAPEL_GETS, action == CHAPEL_PUTS, action == CHAPEL_FORKS },
 		chapel_is_strided(kind),

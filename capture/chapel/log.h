@@ -60,7 +60,8 @@ struct chapel_link {
 struct chapel_transfer {
 	int64_t time, bytes;
 	const struct chapel_site *site;
-	uint32_t peer, task;
+	uint32_t task;
+	uint32_t peer : 31, inward : 1; /* it is a get */
 };
 
 struct chapel_traffic {
@@ -139,11 +140,7 @@ static inline int64_t chapel_duration(int64_t from, int64_t to)
 
 static inline enum chapel_action chapel_action_of(enum chapel_kind kind)
 {
-	if (kind >= CHAPEL_FORK)
-		return CHAPEL_FORKS;
-	return kind == CHAPEL_GET || kind == CHAPEL_NONBLOCKING_GET || kind == CHAPEL_STRIDED_GET
-		       ? CHAPEL_GETS
-		       : CHAPEL_PUTS;
+	return kind >= CHAPEL_FORK ? CHAPEL_FORKS : kind % 2;
 }
 
 static inline bool chapel_is_strided(enum chapel_kind kind)

@@ -1,7 +1,7 @@
-/* Logs run to gigabytes, so this reads eight bytes at a time. A line's end stops every field. */
+/* Logs run to gigabytes, so this reads many bytes at a time. A line's end stops every field. */
 #include "capture/chapel/record.h"
 
-#include <endian.h>
+#include <emmintrin.h>
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define LATEST_SECOND (UINT64_C(1) << 34)
@@ -28,13 +28,10 @@
 
 static const struct kind {
 	char name[16];
-	const uint8_t *layouts[4]; /* for formats 1.1 to 1.4 */
+	const uint8_t *layouts[CHAPEL_NEWEST_MINOR]; /* for formats 1.1 to 1.4 */
 } kinds[] = {
 	[CHAPEL_GET] = { "get", PLAIN },
 	[CHAPEL_PUT] = { "put", PLAIN },
-	[CHAPEL_TASK] = { "task", { LAYOUT(CREATION, CH_NAME), NUMBERED_CREATION, NUMBERED_CREATION, NUMBERED_CREATION } },
-	[CHAPEL_TASK_BEGIN] = { "Btask", ALWAYS(OF_TASK) },
-	[CHAPEL_TASK_END] = { "Etask", ALWAYS(OF_TASK) },
 	[CHAPEL_NONBLOCKING_GET] = { "nb_get", PLAIN },
 	[CHAPEL_NONBLOCKING_PUT] = { "nb_put", PLAIN },
 	[CHAPEL_STRIDED_GET] = { "st_get", STRIDED },
@@ -43,6 +40,9 @@ static const struct kind {
 	[CHAPEL_NONBLOCKING_FORK] = { "fork_nb", FORK },
 	[CHAPEL_FAST_FORK] = { "f_fork", FORK },
 	[CHAPEL_FAST_ON] = { "f_executeOn", FORK },
+	[CHAPEL_TASK] = { "task", { LAYOUT(CREATION, CH_NAME), NUMBERED_CREATION, NUMBERED_CREATION, NUMBERED_CREATION } },
+	[CHAPEL_TASK_BEGIN] = { "Btask", ALWAYS(OF_TASK) },
+	[CHAPEL_TASK_END] = { "Etask", ALWAYS(OF_TASK) },
 	[CHAPEL_MARK] = { "VdbMark", ALWAYS(OF_TASK) },
 	[CHAPEL_TAG] = { "Tag", ALWAYS(CLOCKS, CH_LOCALE, CH_TASK, CH_TAG, MAY_END, CH_NAME) },
 	[CHAPEL_PAUSE] = { "Pause", ALWAYS(CLOCKS, CH_LOCALE, CH_TASK, CH_TAG) },
@@ -68,47 +68,77 @@ const char *chapel_kind_name(enum chapel_kind kind)
 	return kind == CHAPEL_MALFORMED ? NULL : kinds[kind].name;
 }
 
-static inline uint64_t eight_bytes(const void *at)
+static uint64_t eight_bytes(const void *at)
 {
 	uint64_t word;
 
 	memcpy(&word, at, sizeof(word));
-	return le64toh(word);
+	return word;
 }
 
-/* The number of bytes before the first whose top bit is set; 8 if there is none. */
-static inline unsigned bytes_before(uint64_t marks)
+/* A bit for each space or control character among 16 bytes. */
+static uint64_t gaps_in_16(const uint8_t *at)
 {
-	marks &= EACH_BYTE(0x80);
-	return marks ? (unsigned)__builtin_ctzll(marks) / 8 : 8;
+	__m128i bytes = _mm_loadu_si128((const __m128i *)at);
+
+	return (uint64_t)_mm_movemask_epi8(
+		_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ')), bytes));
 }
 
-static inline const uint8_t *skip_word(const uint8_t *at)
+static const uint8_t *skip_word(const uint8_t *at)
 {
-	for (;; at += 8) {
-		uint64_t word = eight_bytes(at);
-		unsigned length = bytes_before((word - EACH_BYTE(' ' + 1)) & ~word);
+	while (!gaps_in_16(at))
+		at += 16;
+	return at + __builtin_ctzll(gaps_in_16(at));
+}
 
-		if (length < 8)
-			return at + length;
-	}
+/* Where the next words end. Knowing that at once lets the CPU convert them side by side. */
+struct gaps {
+	const uint8_t *base;
+	uint64_t bits;
+};
+
+static const uint8_t *end_of_word(struct gaps *gaps, const uint8_t *word)
+{
+	if (!gaps->bits)
+		*gaps = (struct gaps){ word, gaps_in_16(word) | gaps_in_16(word + 16) << 16 |
+						     gaps_in_16(word + 32) << 32 |
+						     gaps_in_16(word + 48) << 48 };
+	if (!gaps->bits)
+		return skip_word(word);
+
+	const uint8_t *end = gaps->base + __builtin_ctzll(gaps->bits);
+
+	gaps->bits &= gaps->bits - 1;
+	return end;
+}
+
+/* The next two take characters from which '0' is gone. This sets the top bit of the first bad one.
+ */
+static uint64_t non_digits(uint64_t digits)
+{
+	return ((digits + EACH_BYTE(0x80 - 10)) | digits) & EACH_BYTE(0x80);
+}
+
+static uint64_t value_of_digits(uint64_t digits)
+{
+	digits = digits * (10 << 8 | 1) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
+	digits = digits * (100 << 16 | 1) >> 16 & UINT64_C(0x0000ffff0000ffff);
+	return digits * (UINT64_C(10000) << 32 | 1) >> 32;
 }
 
 /* Reads up to eight, and returns how many there were. */
-static inline unsigned read_digits(const uint8_t *at, uint64_t *ret)
+static unsigned read_digits(const uint8_t *at, uint64_t *ret)
 {
-	uint64_t word = eight_bytes(at) ^ EACH_BYTE('0');
-	unsigned count = bytes_before((word + EACH_BYTE(0x80 - 10)) | word);
+	uint64_t digits = eight_bytes(at) ^ EACH_BYTE('0'), bad = non_digits(digits);
+	unsigned count = bad ? (unsigned)__builtin_ctzll(bad) / 8 : 8;
 
-	word = count ? word << (64 - 8 * count) : 0;
-	word = word * (10 << 8 | 1) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
-	word = word * (100 << 16 | 1) >> 16 & UINT64_C(0x0000ffff0000ffff);
-	*ret = word * (UINT64_C(10000) << 32 | 1) >> 32;
+	*ret = count ? value_of_digits(digits << (64 - 8 * count)) : 0;
 	return count;
 }
 
 /* These return where the field ends, or NULL. */
-static inline const uint8_t *read_unsigned(const uint8_t *at, uint64_t *ret)
+static const uint8_t *read_unsigned(const uint8_t *at, uint64_t *ret)
 {
 	unsigned count = read_digits(at, ret);
 
@@ -123,16 +153,27 @@ static inline const uint8_t *read_unsigned(const uint8_t *at, uint64_t *ret)
 	return at + count;
 }
 
-static inline const uint8_t *read_integer(const uint8_t *at, uint64_t *ret)
+static const uint8_t *read_integer(const uint8_t *at, const uint8_t *end, uint64_t *ret)
 {
-	if (*at != '-')
-		return read_unsigned(at, ret);
-	at = read_unsigned(at + 1, ret);
-	*ret = -*ret;
-	return at;
+	size_t length = (size_t)(end - at);
+
+	if (length - 1 < 8) {
+		uint64_t digits = (eight_bytes(at) ^ EACH_BYTE('0')) << (64 - 8 * length);
+
+		*ret = value_of_digits(digits);
+		if (!non_digits(digits))
+			return end;
+	}
+
+	bool negative = *at == '-';
+
+	if (read_unsigned(at + negative, ret) != end)
+		return NULL;
+	*ret = negative ? -*ret : *ret;
+	return end;
 }
 
-static inline const uint8_t *read_decimal(const uint8_t *at, uint64_t *ret)
+static const uint8_t *read_decimal(const uint8_t *at, uint64_t *ret)
 {
 	uint64_t whole, fraction;
 
@@ -148,7 +189,7 @@ static inline const uint8_t *read_decimal(const uint8_t *at, uint64_t *ret)
 	return at + 1 + count;
 }
 
-static inline enum chapel_kind find_kind(const uint8_t *word, size_t length)
+static enum chapel_kind find_kind(const uint8_t *word, size_t length)
 {
 	enum chapel_kind kind = 0;
 	uint64_t start = low_bits(eight_bytes(word), 8 * (unsigned)MIN(length, 8));
@@ -161,15 +202,19 @@ static inline enum chapel_kind find_kind(const uint8_t *word, size_t length)
 	return kind;
 }
 
-static inline bool read_fields(const uint8_t *at, const uint8_t *layout, struct chapel_record *ret)
+/* Unrolled, so that a constant layout leaves only its own work. */
+static bool read_fields(const uint8_t *at, const uint8_t *layout, struct chapel_record *ret)
 {
 	const uint8_t *start = ret->line.data, *end = start + ret->line.size;
+	struct gaps gaps = { 0 };
 	uint32_t present = 0;
 
-	for (unsigned field; (field = *layout); layout++) {
+#pragma GCC unroll 16
+	for (int i = 0; i < 16; i++) {
+		unsigned field = layout[i];
 		uint64_t value = (uint64_t)(at + 1 - start);
 
-		if (field == MAY_END && at == end)
+		if (!field || (field == MAY_END && at == end))
 			break;
 		if (field == MAY_END)
 			continue;
@@ -178,13 +223,16 @@ static inline bool read_fields(const uint8_t *at, const uint8_t *layout, struct 
 			at = end;
 		} else if (at == end || *at != ' ') {
 			return false;
+		} else if (field >= CH_TIME) {
+			at = read_decimal(at + 1, &value);
+			gaps.bits = 0;
+		} else if (field >= CH_LOCAL_ADDRESS) {
+			at = end_of_word(&gaps, at + 1);
 		} else {
-			at = field < CH_LOCAL_ADDRESS ? read_integer(at + 1, &value)
-			     : field < CH_TIME	      ? skip_word(at + 1)
-						      : read_decimal(at + 1, &value);
-			if (!at)
-				return false;
+			at = read_integer(at + 1, end_of_word(&gaps, at + 1), &value);
 		}
+		if (!at)
+			return false;
 		ret->fields[field] = (int64_t)value;
 		present |= 1U << field;
 	}
@@ -192,7 +240,14 @@ static inline bool read_fields(const uint8_t *at, const uint8_t *layout, struct 
 	return at == end;
 }
 
-static inline enum chapel_kind kind_before(const uint8_t *fields, struct bytes line)
+static bool read_layout(const uint8_t *at, int minor, struct chapel_record *ret)
+{
+	if (minor == CHAPEL_NEWEST_MINOR && ret->kind <= CHAPEL_STRIDED_PUT)
+		return read_fields(at, kinds[CHAPEL_GET].layouts[CHAPEL_NEWEST_MINOR - 1], ret);
+	return read_fields(at, kinds[ret->kind].layouts[minor - 1], ret);
+}
+
+static enum chapel_kind kind_before(const uint8_t *fields, struct bytes line)
 {
 	return fields > line.data && fields[-1] == ':'
 		       ? find_kind(line.data, (size_t)(fields - 1 - line.data))
@@ -204,14 +259,14 @@ enum chapel_kind chapel_line_kind(struct bytes line)
 	return kind_before(skip_word(line.data), line);
 }
 
-void chapel_record_parse(struct bytes line, int minor, struct chapel_record *ret)
+__attribute__((flatten)) void chapel_record_parse(struct bytes line, int minor,
+						  struct chapel_record *ret)
 {
 	const uint8_t *fields = skip_word(line.data);
 
 	ret->line = line;
 	ret->kind = kind_before(fields, line);
-	if (ret->kind != CHAPEL_MALFORMED &&
-	    read_fields(fields, kinds[ret->kind].layouts[minor - 1], ret))
+	if (ret->kind != CHAPEL_MALFORMED && read_layout(fields, minor, ret))
 		return;
 	ret->kind = CHAPEL_MALFORMED;
 	ret->present = 0;

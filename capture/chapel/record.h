@@ -4,16 +4,15 @@
 #include "lib/snapshot/snapshot.h"
 
 #define CHAPEL_MAGIC "ChplVdebug:"
+#define CHAPEL_NEWEST_MINOR 4
 #define CHAPEL_MOST_LOCALES (1 << 20)
 #define CHAPEL_MICROSECONDS 1000000
 
-/* The commonest come first. */
+/* The commonest come first. Gets and puts alternate, and code compares by this order. */
 enum chapel_kind {
 	CHAPEL_GET,
 	CHAPEL_PUT,
-	CHAPEL_TASK,
-	CHAPEL_TASK_BEGIN,
-	CHAPEL_TASK_END,
+
 	CHAPEL_NONBLOCKING_GET,
 	CHAPEL_NONBLOCKING_PUT,
 	CHAPEL_STRIDED_GET,
@@ -22,6 +21,9 @@ enum chapel_kind {
 	CHAPEL_NONBLOCKING_FORK,
 	CHAPEL_FAST_FORK,
 	CHAPEL_FAST_ON, /* the same, as formats 1.2 and 1.3 spell it */
+	CHAPEL_TASK,
+	CHAPEL_TASK_BEGIN,
+	CHAPEL_TASK_END,
 	CHAPEL_MARK,
 	CHAPEL_TAG,
 	CHAPEL_PAUSE,
