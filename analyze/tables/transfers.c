@@ -55,8 +55,7 @@ static struct cell end_cell(const struct row *row, const struct chapel_transfer 
 {
 	const uint32_t ends[] = { row_locale(row)->header.locale, transfer->peer };
 
-	return cell_integer(
-		ends[transfer->inward == source]);
+	return cell_integer(ends[transfer->inward == source]);
 }
 
 static struct cell transfer_cell(const struct row *row, const struct chapel_transfer *transfer,

@@ -39,6 +39,8 @@ static struct candidate open_candidate(char *path)
 	}
 	candidate.is_log = chapel_is_log(&candidate.dump);
 	candidate.error = chapel_header_read(&candidate.dump, &candidate.header);
+	if (candidate.error)
+		chapel_dump_close(&candidate.dump);
 	return candidate;
 }
 

@@ -25,6 +25,7 @@ void chapel_dump_close(struct dump *dump)
 
 	if (source)
 		source->destroy(source);
+	dump->source = NULL;
 }
 
 void chapel_dump_keep(struct dump *dump, struct snapshot *snapshot)

@@ -224,7 +224,12 @@ static bool add_transfer(struct reader *reader)
 								    : chapel_task_function(task),
 					     false);
 	struct chapel_link *link = link_with(reader, peer, action == CHAPEL_GETS);
-	struct chapel_transfer transfer = { field(reader, CH_TIME), bytes, site, task ? task->index : CHAPEL_NO_TASK, peer & INT32_MAX, action == CHAPEL_GETS };
+	struct chapel_transfer transfer = { field(reader, CH_TIME),
+					    bytes,
+					    site,
+					    task ? task->index : CHAPEL_NO_TASK,
+					    peer & INT32_MAX,
+					    action == CHAPEL_GETS };
 	struct chapel_tally one = {
 		{ action == CHAPEL_GETS, action == CHAPEL_PUTS, action == CHAPEL_FORKS },
 		chapel_is_strided(kind),
