@@ -36,7 +36,7 @@ void script_list_named(FILE *out)
 	for (size_t i = 0; i < COUNT_OF(named_queries); i++) {
 		const char *comment = named_queries[i].sql + strlen("-- ");
 
-		fprintf(out, "  %-14s %.*s\n", named_queries[i].name, (int)strcspn(comment, "\n"),
+		fprintf(out, "  %-16s %.*s\n", named_queries[i].name, (int)strcspn(comment, "\n"),
 			comment);
 	}
 }

@@ -1,4 +1,4 @@
--- What looks wrong, the process, its kernels, waits, commonest stacks and problems. This is the default.
+-- What looks wrong, the process, its kernels, Chapel run, waits, commonest stacks and problems. This is the default.
 create table found as select * from findings;
 
 select kind as finding, thread, message

@@ -398,9 +398,10 @@ def epiphany(tools: Tools) -> None:
 
 
 def main() -> None:
-    from jobs import jobs  # which imports this module
+    from chapel import chapel  # these import this module
+    from jobs import jobs
 
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, chapel]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
