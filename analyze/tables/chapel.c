@@ -94,7 +94,8 @@ static struct rows list_tags(const struct part *part)
 		return (struct rows){ 0 };
 	for (struct locale **before = part->input->locale->run->locales.items;
 	     *before != part->input->locale && first < log->spans.count; before++) {
-		int64_t last = array_last(&locale_log(*before, CHAPEL_TOTALS)->spans)->tag;
+		const struct chapel_log *earlier = locale_log(*before, CHAPEL_TOTALS);
+		int64_t last = earlier->spans.items[earlier->spans.count - 1].tag;
 
 		while (first < log->spans.count && log->spans.items[first].tag <= last)
 			first++;
@@ -265,7 +266,7 @@ static struct cell event_cell(struct row *row, int column)
 	case events_locale:
 		return locale_cell(row);
 	case events_position:
-		return cell_integer(event->offset);
+		return cell_bits(event->offset);
 	case events_task:
 		return chapel_task_id(row, event->task);
 	case events_tag ... events_tag_number:
