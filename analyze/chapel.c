@@ -113,9 +113,10 @@ struct locale *input_locale(struct world *world, struct input *input)
 /* Any reading has the totals. */
 static struct chapel_log *log_at_hand(const struct locale *locale, enum chapel_detail detail)
 {
-	if (detail != CHAPEL_TOTALS)
-		return locale->logs[detail];
-	return locale->logs[CHAPEL_TOTALS] ?: locale->logs[CHAPEL_WITH_TRANSFERS] ?: locale->logs[CHAPEL_WITH_EVENTS];
+	for (size_t i = 0; detail == CHAPEL_TOTALS && i < CHAPEL_DETAILS; i++)
+		if (locale->logs[i])
+			return locale->logs[i];
+	return locale->logs[detail];
 }
 
 struct batch {

@@ -2,13 +2,14 @@
 with totals as (
     select function_number, function, sum(tasks) as tasks, round(sum(seconds), 6) as seconds,
            sum(forks) as on_calls, sum(gets) as gets, sum(puts) as puts
-    from (select tag, tag_number, function_number, function, tasks, seconds,
-                 0 as forks, 0 as gets, 0 as puts
+    from (select function_number, function, tasks, seconds, 0 as forks, 0 as gets, 0 as puts
           from task_sites
+          where (:tag is null or tag = :tag) and (:tag_number is null or tag_number = :tag_number)
           union all
-          select tag, tag_number, function_number, function, 0, null, forks, gets, puts
-          from transfer_sites)
-    where (:tag is null or tag = :tag) and (:tag_number is null or tag_number = :tag_number)
+          select function_number, function, 0, null, sum(forks), sum(gets), sum(puts)
+          from transfer_sites
+          where (:tag is null or tag = :tag) and (:tag_number is null or tag_number = :tag_number)
+          group by function_number, function)
     group by function_number, function)
 select function, function_number, file, line, tasks, seconds, on_calls, gets, puts
 from totals

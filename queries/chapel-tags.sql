@@ -7,7 +7,9 @@ from (select tag_number, tag, tasks, concurrency, user_seconds + system_seconds 
              clock_seconds as clock, 0 as gets, 0 as puts, 0 as forks, null as bytes, 0 as strided
       from locale_tags
       union all
-      select tag_number, tag, 0, 0, null, null, gets, puts, forks, bytes, strided
-      from transfer_sites)
+      select tag_number, tag, 0, 0, null, null, sum(gets), sum(puts), sum(forks), sum(bytes),
+             sum(strided)
+      from transfer_sites
+      group by tag_number, tag)
 group by tag_number, tag
 order by tag_number;

@@ -113,7 +113,7 @@ static struct rows list_links(const struct part *part)
 
 static struct rows list_tag_links(const struct part *part)
 {
-	const struct chapel_log *log = part_history(part, CHAPEL_TOTALS);
+	const struct chapel_log *log = part_history(part, CHAPEL_WITH_SPAN_LINKS);
 
 	return log ? ROWS_OF(&log->span_links) : (struct rows){ 0 };
 }
@@ -159,8 +159,12 @@ static struct cell site_cell(struct row *row, int column)
 	return statement_cell(row, &site->place, column - transfer_sites_kind + transfers_kind);
 }
 
-const struct table transfer_sites_table = { &transfer_sites_schema, PER_INPUT, 500, list_sites,
-					    site_cell };
+const struct table transfer_sites_table = { &transfer_sites_schema,
+					    PER_INPUT,
+					    500,
+					    list_sites,
+					    site_cell,
+					    .with_few_values = ~0U << transfer_sites_kind };
 
 static struct rows list_traffic(const struct part *part)
 {

@@ -95,6 +95,24 @@ static bool names_task(int64_t id)
 	return id != -1 && id != UINT32_MAX;
 }
 
+static struct chapel_task *task_with_id(const struct reader *reader, int64_t id)
+{
+	struct chapel_task *task = reader->recent_tasks[(uint64_t)id % RECENT];
+
+	return task && task->id == id ? task : map_get(&reader->tasks, (uint64_t)id);
+}
+
+/* A task that has ended logs no more, so most never reach the map. */
+static void remember_task(struct reader *reader, struct chapel_task *task)
+{
+	struct chapel_task **slot = &reader->recent_tasks[(uint64_t)task->id % RECENT],
+			   *old = *slot;
+
+	if (old && (old->ended == CHAPEL_UNKNOWN || map_get(&reader->tasks, (uint64_t)old->id)))
+		map_put(&reader->tasks, (uint64_t)old->id, old);
+	*slot = task;
+}
+
 static struct chapel_task *add_task(struct reader *reader)
 {
 	struct chapel_log *log = reader->log;
@@ -107,8 +125,8 @@ static struct chapel_task *add_task(struct reader *reader)
 				      .index = (uint32_t)log->tasks.count,
 				      .parent = CHAPEL_NO_TASK };
 	array_add(&log->tasks, task);
-	map_put(&reader->tasks, (uint64_t)task->id, task);
-	return reader->recent_tasks[(uint64_t)task->id % RECENT] = task;
+	remember_task(reader, task);
+	return task;
 }
 
 /* Ids are used again, so a line that a task has already had belongs to a new one. */
@@ -120,12 +138,9 @@ static struct chapel_task *find_task(struct reader *reader)
 	if (!names_task(id))
 		return NULL;
 
-	struct chapel_task *task = reader->recent_tasks[(uint64_t)id % RECENT];
+	struct chapel_task *task = kind == CHAPEL_TASK ? NULL : task_with_id(reader, id);
 
-	if (!task || task->id != id)
-		task = map_get(&reader->tasks, (uint64_t)id);
-
-	if (!task || kind == CHAPEL_TASK || (kind == CHAPEL_TASK_BEGIN && task->active) ||
+	if (!task || (kind == CHAPEL_TASK_BEGIN && task->active) ||
 	    (kind == CHAPEL_TASK_END && task->ended != CHAPEL_UNKNOWN))
 		task = add_task(reader);
 	task->seen_after = reader->log->pauses;
@@ -137,7 +152,7 @@ static void create_task(struct reader *reader, struct chapel_task *task)
 {
 	bool remote = reader->record.line.data[field(reader, CH_PLACEMENT)] == 'O';
 	const struct chapel_task *parent =
-		remote ? NULL : map_get(&reader->tasks, (uint64_t)field(reader, CH_PARENT));
+		remote ? NULL : task_with_id(reader, field(reader, CH_PARENT));
 
 	task->created = field(reader, CH_TIME);
 	task->site = find_site(reader, field(reader, CH_FUNCTION), remote);
@@ -176,11 +191,12 @@ static struct chapel_link *find_link(struct reader *reader, bool of_span, uint32
 static struct chapel_link *link_with(struct reader *reader, uint32_t peer, bool inward)
 {
 	uint32_t ends[] = { reader->log->header.locale, peer };
+	bool of_span = reader->detail == CHAPEL_WITH_SPAN_LINKS;
 	struct chapel_link **link = &reader->recent_links[(2 * peer + inward) % RECENT];
 
-	if (!*link || (*link)->span != last_span(reader) || (*link)->source != ends[inward] ||
-	    (*link)->destination != ends[!inward])
-		*link = find_link(reader, true, ends[inward], ends[!inward]);
+	if (!*link || (of_span && (*link)->span != last_span(reader)) ||
+	    (*link)->source != ends[inward] || (*link)->destination != ends[!inward])
+		*link = find_link(reader, of_span, ends[inward], ends[!inward]);
 	return *link;
 }
 
@@ -391,7 +407,7 @@ static bool add_record(struct reader *reader)
 			return false;
 	} else if (kind >= CHAPEL_TAG && kind <= CHAPEL_END) {
 		add_boundary(reader);
-		reader->task = map_get(&reader->tasks, (uint64_t)field(reader, CH_TASK));
+		reader->task = task_with_id(reader, field(reader, CH_TASK));
 
 	} else if ((reader->task = find_task(reader))) {
 		add_task_record(reader, reader->task);

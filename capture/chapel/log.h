@@ -14,8 +14,14 @@
 #define CHAPEL_MAIN (-2)    /* as a function */
 #define CHAPEL_NO_TASK UINT32_MAX
 
-/* Totals are always there. A row for each record takes far more time and memory. */
-enum chapel_detail { CHAPEL_TOTALS, CHAPEL_WITH_TRANSFERS, CHAPEL_WITH_EVENTS, CHAPEL_DETAILS };
+/* Totals are always there. Each of the others can take far more time and memory. */
+enum chapel_detail {
+	CHAPEL_TOTALS,
+	CHAPEL_WITH_SPAN_LINKS,
+	CHAPEL_WITH_TRANSFERS,
+	CHAPEL_WITH_EVENTS,
+	CHAPEL_DETAILS
+};
 enum chapel_action { CHAPEL_GETS, CHAPEL_PUTS, CHAPEL_FORKS };
 enum chapel_logging { CHAPEL_LOGGING, CHAPEL_PAUSED, CHAPEL_STOPPED };
 
