@@ -109,7 +109,8 @@ void cohort_leave(struct cohort_member *member)
 
 bool cohort_claim_room(struct cohort_member *member, enum cohort_place place, uint64_t size)
 {
-	if (!member || (member->cohort->room[place] -= (int64_t)size) >= 0)
+	if (!member ||
+	    atomic_fetch_sub(&member->cohort->room[place], (int64_t)size) >= (int64_t)size)
 		return true;
 	member->cohort->room[place] += (int64_t)size;
 	return false;

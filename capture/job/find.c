@@ -1,166 +1,12 @@
+/* Chooses the job that the user has named. */
 #include "capture/job/job.h"
 #include "capture/job/ranks.h"
+#include "capture/job/search.h"
 #include "capture/job/srun.h"
 #include "lib/base/text.h"
 
 #include <inttypes.h>
 #include <unistd.h>
-
-/* Chapel's launcher NAME starts each locale as NAME_real. */
-#define CHAPEL_LOCALE "%s_real"
-#define INIT 1
-
-/* The processes that one launcher has started for one job. */
-struct candidate {
-	uint64_t origin; /* the launcher; without ranks, the process group */
-	const char *id;	 /* or NULL */
-	process_list members;
-	bool ranked, matches;
-};
-
-struct search {
-	struct processes processes;
-	process_list tree;
-	ARRAY(struct candidate) candidates;
-	const struct process *self;
-};
-
-static const char *variable(const struct process *process, const char *name)
-{
-	return environment_find(&(process->head ?: process)->environment, name);
-}
-
-static const char *slurm_step(struct search *search, const struct process *process)
-{
-	const char *job = variable(process, "SLURM_JOB_ID"),
-		   *step = variable(process, "SLURM_STEP_ID");
-
-	return job && step ? arena_format(&search->processes.arena, "%s.%s", job, step) : NULL;
-}
-
-static struct candidate *candidate_for(struct search *search, uint64_t origin, const char *id)
-{
-	array_each(candidate, &search->candidates)
-		if (candidate->origin == origin && text_equal(candidate->id, id))
-			return candidate;
-	return array_add(&search->candidates, origin, id);
-}
-
-/* As when pcap has a step of its own, or runs in an interactive shell. A rank may call it too. */
-static bool is_beside_self(const struct search *search, const struct process *rank)
-{
-	return search->self && search->self->head == rank->head &&
-	       !process_is_within(search->self, rank);
-}
-
-/* Slurm's daemon inherits what a rank has left running in the background. */
-static struct process **same_rank(const struct candidate *candidate, const struct process *rank)
-{
-	array_each(member, &candidate->members)
-		if (candidate->id &&
-		    (*member)->head->place.rank.value == rank->head->place.rank.value)
-			return member;
-	return NULL;
-}
-
-static void add_rank(struct search *search, struct process *rank)
-{
-	const struct process *launcher = rank_launcher(rank->head);
-	struct candidate *candidate =
-		candidate_for(search, launcher ? (uint64_t)launcher->pid : 0,
-			      variable(rank, "PMIX_NAMESPACE") ?: slurm_step(search, rank));
-	struct process **same = same_rank(candidate, rank);
-
-	candidate->ranked = true;
-	if (!same)
-		array_add(&candidate->members, rank);
-	else if (rank->head->stat.started < (*same)->head->stat.started)
-		*same = rank;
-}
-
-static bool has_namesake(const process_list *list, const struct process *process)
-{
-	array_each(other, list)
-		if (text_equal((*other)->stat.name, process->stat.name))
-			return true;
-	return false;
-}
-
-/* A rank that has ended, is not ours, or has overwritten its variables shows none. */
-static void add_silent_ranks(struct search *search, struct candidate *candidate)
-{
-	const struct process *launcher = map_get(&search->processes.by_pid, candidate->origin);
-
-	if (!launcher || launcher->pid == INIT)
-		return;
-	array_each(child, &launcher->children)
-		if ((*child)->head != *child && (*child)->role == ROLE_PROGRAM &&
-		    has_namesake(&candidate->members, *child)) {
-			(*child)->head = NULL;
-			(*child)->is_silent_rank = true;
-			array_add(&candidate->members, *child);
-		}
-}
-
-/* Its children still show them. */
-static void drop_children_of_silent_ranks(struct search *search)
-{
-	size_t kept = 0;
-
-	array_each(candidate, &search->candidates) {
-		const struct process *above = map_get(&search->processes.by_pid, candidate->origin);
-
-		while (above && !above->is_silent_rank)
-			above = above->parent;
-		if (above)
-			array_free(&candidate->members);
-		else
-			search->candidates.items[kept++] = *candidate;
-	}
-	search->candidates.count = kept;
-}
-
-static void gather_ranks(struct search *search, const struct process *passed_over)
-{
-	array_each(head, &search->tree) {
-		struct process *rank = *head == passed_over ? NULL : rank_process(*head);
-
-		if (rank && !is_beside_self(search, rank))
-			add_rank(search, rank);
-	}
-	array_each(candidate, &search->candidates)
-		add_silent_ranks(search, candidate);
-	drop_children_of_silent_ranks(search);
-}
-
-static bool starts_locales(const struct search *search, const struct process *process)
-{
-	AUTO_FREE char *locale = must_format(CHAPEL_LOCALE, process_program(process));
-
-	if (process->children.count)
-		array_each(other, &search->tree)
-			if (text_equal(process_program(*other), locale))
-				return true;
-	return false;
-}
-
-static bool is_worker(const struct search *search, const struct process *process)
-{
-	return process->role == ROLE_PROGRAM && !starts_locales(search, process);
-}
-
-/* Of those that have ended, only the likes of a living one are missed. */
-static void gather_tree(struct search *search)
-{
-	process_list *members = &candidate_for(search, 0, NULL)->members;
-
-	for (int living = 1; living >= 0; living--)
-		array_each(process, &search->tree)
-			if (proc_lives((*process)->pid, (*process)->stat.started) == living &&
-			    is_worker(search, *process) &&
-			    (living || has_namesake(members, *process)))
-				array_add(members, *process);
-}
 
 static struct error *find_under(struct search *search, pid_t pid)
 {
@@ -173,9 +19,9 @@ static struct error *find_under(struct search *search, pid_t pid)
 		if (text_equal((*process)->stat.name, "srun") && process_is_within(*process, top))
 			srun_adopt_tasks(&search->processes, *process);
 	ranks_mark(&search->processes, top, &search->tree);
-	gather_ranks(search, top);
+	search_gather_ranks(search, top);
 	if (!search->candidates.count)
-		gather_tree(search);
+		search_gather_tree(search);
 	if (!search->candidates.items->members.count)
 		return error_new("%s (pid %d) has no ranks on this node; run pcap where they are, "
 				 "with --job-name",
@@ -200,9 +46,9 @@ static bool answers_to(struct search *search, const struct process *rank, const 
 	};
 
 	for (size_t i = 0; i < COUNT_OF(variables); i++)
-		if (text_equal(variable(rank, variables[i]), name))
+		if (text_equal(rank_variable(rank, variables[i]), name))
 			return true;
-	return text_equal(slurm_step(search, rank), name) || runs_program(rank, name);
+	return text_equal(rank_slurm_step(search, rank), name) || runs_program(rank, name);
 }
 
 static size_t count_matches(const struct search *search)
@@ -230,10 +76,11 @@ static void match_programs(struct search *search, const char *name)
 {
 	array_each(process, &search->tree) {
 		if (!(*process)->executable || !runs_program(*process, name) ||
-		    !is_worker(search, *process))
+		    !search_is_worker(search, *process))
 			continue;
 
-		struct candidate *candidate = candidate_for(search, (*process)->stat.group, NULL);
+		struct candidate *candidate =
+			search_candidate(search, (*process)->stat.group, NULL);
 
 		candidate->matches = true;
 		array_add(&candidate->members, *process);
@@ -258,22 +105,15 @@ static struct error *ambiguous(const struct search *search, const char *name)
 			 job_host(), buffer_text(&list));
 }
 
-static void forget_candidates(struct search *search)
-{
-	array_each(candidate, &search->candidates)
-		array_free(&candidate->members);
-	array_free(&search->candidates);
-}
-
 static struct error *find_named(struct search *search, const char *name)
 {
 	array_each(process, &search->processes.all)
 		if (!(*process)->parent)
 			ranks_mark(&search->processes, *process, &search->tree);
-	gather_ranks(search, NULL);
+	search_gather_ranks(search, NULL);
 	match_ranks(search, name);
 	if (!count_matches(search)) {
-		forget_candidates(search);
+		search_forget_candidates(search);
 		match_programs(search, name);
 	}
 	if (!count_matches(search))
@@ -344,7 +184,7 @@ struct error *job_find(const struct job_options *options, struct job *job)
 	job->absent = placed - MIN(placed, job->processes.count);
 	array_sort(&job->processes, compare_processes);
 	warn_of_repeats(job);
-	forget_candidates(&search);
+	search_forget_candidates(&search);
 	array_free(&search.tree);
 	processes_free(&search.processes);
 	return error;

@@ -117,11 +117,9 @@ static void report(struct saver *saver, const struct rank_outcome *outcomes)
 			(double)pause / MILLISECOND);
 }
 
-static struct error *save_moment(void *context)
+static struct error *save_ranks(struct saver *saver)
 {
-	struct saver *saver = context;
 	struct folder *folder = &saver->folder;
-	AUTO_CLOSE lock = job_lock(&saver->job);
 
 	if (!folder->path) {
 		TRY(folder_open(saver->pattern, &saver->job, folder));
@@ -146,6 +144,16 @@ static struct error *save_moment(void *context)
 	close(reserve);
 	report(saver, outcomes);
 	return NULL;
+}
+
+static struct error *save_moment(void *context)
+{
+	struct saver *saver = context;
+	int lock = job_lock(&saver->job);
+	struct error *error = save_ranks(saver);
+
+	close_pointee(&lock);
+	return error;
 }
 
 struct error *job_save(const struct job_options *options, const struct capture_request *request,

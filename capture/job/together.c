@@ -10,6 +10,7 @@
 #include "lib/base/workers.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -187,6 +188,7 @@ static void run_workers(struct crew *crew)
 {
 	sigset_t child_ended, before;
 
+	malloc_trim(0); /* or each fork would pay for the search through all the ranks */
 	sigemptyset(&child_ended);
 	sigaddset(&child_ended, SIGCHLD);
 	signal(SIGCHLD, SIG_DFL);
