@@ -61,10 +61,10 @@ static struct error *write_file(const char *root, const char *path, const struct
 
 static struct error *write_found(const char *root, const char *path, const struct elf_file *file)
 {
-	if (!file || file->fd < 0)
+	if (!file || !file->on_disk)
 		return NULL;
 
-	struct source *source = source_from_fd(dup(file->fd));
+	struct source *source = source_from_fd(elf_file_descriptor(file));
 	struct error *error =
 		write_file(root, path, source, (struct range){ 0, elf_file_bytes(file).size });
 

@@ -86,11 +86,15 @@ static struct context find_context(struct request *request, int thread_at, int l
 	*actor = id.known ? world_actor(world, (int64_t)id.value) : NULL;
 	if (is_settled(request))
 		return (struct context){ 0 };
-	if (id.known && !*actor)
+	if (!*actor &&
+	    (id.known ? id.value - 1 < (uint64_t)world->counts[ID_THREAD] : !world->inputs.count))
+		request->error = error_new("a saved database holds no memory; query the snapshot, "
+					   "or save the table variables");
+	else if (id.known && !*actor)
 		request->error =
 			error_new("there is no thread %" PRId64 "; use threads.thread, not tid",
 				  (int64_t)id.value);
-	else if (!id.known && world->inputs.count != 1)
+	else if (!id.known && world->counts[ID_SNAPSHOT] != 1)
 		request->error = error_new("with several snapshots, give a thread");
 	else if (!id.known && !snapshot_has_host(world->inputs.items[0]->snapshot) &&
 		 world->inputs.items[0]->snapshot->devices.count > 2)
@@ -279,6 +283,35 @@ static struct cell parse_address(struct request *request)
 	return cell_maybe(number_argument(request, 0, "argument"));
 }
 
+/* A path's last part, as a message shows a source file. */
+static struct cell base_name(struct request *request)
+{
+	const char *path = (const char *)sqlite3_value_text(request->arguments[0]);
+
+	return cell_text(path ? basename(path) : NULL);
+}
+
+/* The numbers below a count that are not in a list of ranges. */
+static struct cell other_ranges(struct request *request)
+{
+	const char *text = (const char *)sqlite3_value_text(request->arguments[0]);
+	uint64_t count = number_argument(request, 1, "count").value, from = 0;
+	AUTO_ARRAY range_list given = { 0 }, others = { 0 };
+
+	if (!is_settled(request) && !range_list_parse(text ?: "", &given))
+		request->error = error_new("'%s' is not a list such as 0-7,12", text);
+	if (is_settled(request))
+		return NULL_CELL;
+	range_list_merge(&given, 1);
+	array_each(run, &given) {
+		range_list_add(&others, (struct range){ from, MIN(run->start, count) });
+		from = run->end;
+	}
+	range_list_add(&others, (struct range){ from, count });
+	return others.count ? cell_text(arena_adopt(&request->scratch, range_list_text(&others)))
+			    : NULL_CELL;
+}
+
 static const struct function functions[] = {
 	{ "eval", 1, 4, evaluate },
 	{ "symbol", 1, 4, name_address },
@@ -293,6 +326,8 @@ static const struct function functions[] = {
 	{ "hex64", 1, 1, short_hex },
 	{ "unsigned", 1, 1, unsigned_key },
 	{ "address", 1, 1, parse_address },
+	{ "basename", 1, 1, base_name },
+	{ "other_ranges", 2, 2, other_ranges },
 };
 
 static void dispatch(sqlite3_context *sql, int count, sqlite3_value **arguments)

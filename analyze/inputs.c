@@ -1,31 +1,24 @@
 #include "analyze/inputs.h"
 
+#include "analyze/files.h"
+#include "analyze/saved/admission.h"
 #include "capture/capture.h"
 #include "capture/dumps.h"
 #include "capture/nvidia/dump.h"
 #include "capture/waiting.h"
-#include "lib/debuginfo/foreign.h"
-#include "lib/snapshot/core_read.h"
 
-#include <dirent.h>
-#include <sys/stat.h>
-
-static void add_core(struct inputs *inputs, const char *path)
+/* Holds the place of a file that gave nothing, so that `problems` has a row for it. */
+static void add_unreadable(struct inputs *inputs, const struct input_file *file)
 {
-	struct snapshot *snapshot;
+	struct snapshot *snapshot = snapshot_create();
 
-	if (error_report(core_read(path, &snapshot))) {
-		inputs->unreadable++;
-		return;
-	}
-	if (!snapshot->producer)
-		foreign_core_complete(snapshot);
+	snapshot->path = arena_text(&snapshot->arena, file->path);
+	snapshot->complete = false;
+	snapshot->hostless = true;
+	snapshot_add_problem(snapshot, "file", "copy it again, or remove it", "%s",
+			     file->error->message)
+		->said = !file->in_folder;
 	array_add(&inputs->snapshots, snapshot);
-}
-
-static int is_visible(const struct dirent *entry)
-{
-	return *entry->d_name != '.';
 }
 
 /* Returns whether the path has to do with Chapel. */
@@ -41,33 +34,56 @@ static bool add_chapel_logs(struct inputs *inputs, const char *path)
 	return found;
 }
 
-struct error *inputs_add_path(struct inputs *inputs, const char *path)
+/* Returns whether it was an input. */
+static bool take_file(struct inputs *inputs, struct input_file *file, bool any_answers)
 {
-	struct dirent **entries;
-	struct stat status;
-	size_t found = add_chapel_logs(inputs, path);
+	bool was_input = file->snapshot || file->saved || file->error;
 
-	if (stat(path, &status) || !S_ISDIR(status.st_mode)) {
-		if (!found)
-			add_core(inputs, path);
-		return NULL;
-	}
+	if (file->snapshot)
+		array_add(&inputs->snapshots, file->snapshot);
+	else if (file->saved)
+		array_add(&inputs->databases, file->saved);
+	else if (file->error && (any_answers || file->in_folder))
+		add_unreadable(inputs, file);
+	if (file->error && !file->in_folder)
+		inputs->unreadable += (size_t)error_report(file->error);
+	else
+		error_free(file->error);
+	free(file->path);
+	return was_input;
+}
 
-	int count = scandir(path, &entries, is_visible, versionsort);
+struct error *inputs_add_paths(struct inputs *inputs)
+{
+	const struct options *options = inputs->options;
+	AUTO_ARRAY input_file_list files = { 0 };
+	struct error *error = NULL;
+	bool any_answers = false;
+	size_t next = 0;
 
-	if (count < 0)
-		return error_system("%s", path);
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *inner = must_format("%s/%s", path, entries[i]->d_name);
+	for (size_t i = 0; i < options->inputs.count; i++)
+		error_keep_first(&error, files_list(options->inputs.items[i], i, &files));
+	files_open(&files);
+	array_each(file, &files)
+		any_answers |= file->snapshot || file->saved;
+	for (size_t i = 0; i < options->inputs.count; i++) {
+		const char *path = options->inputs.items[i];
+		bool found = add_chapel_logs(inputs, path);
 
-		if (core_is_at(inner)) {
-			add_core(inputs, inner);
-			found++;
+		for (; next < files.count && files.items[next].argument == i; next++) {
+			struct input_file *file = &files.items[next];
+
+			if (found && !file->in_folder) { /* a log, and so no core */
+				error_free(file->error);
+				file->error = NULL;
+			}
+			found |= take_file(inputs, file, any_answers);
 		}
-		free(entries[i]);
+		if (!found && !error)
+			error = error_new("%s holds no core files, saved databases or Chapel logs",
+					  path);
 	}
-	free(entries);
-	return found ? NULL : error_new("%s holds no core files or Chapel logs", path);
+	return error;
 }
 
 static struct capture_request request_for(const struct options *options, struct sql_needs needs)
@@ -142,7 +158,7 @@ static void move_dump(struct snapshot *from, struct snapshot *host)
 	from->sources.count = from->dumps.count = 0;
 }
 
-void inputs_finish(struct inputs *inputs, struct world *world)
+static void hand_over_snapshots(struct inputs *inputs, struct world *world)
 {
 	array_each(snapshot, &inputs->snapshots) {
 		struct snapshot *host = snapshot_has_host(*snapshot) || (*snapshot)->producer ||
@@ -159,10 +175,17 @@ void inputs_finish(struct inputs *inputs, struct world *world)
 			error_wrap(dumps_read(*snapshot, &inputs->options->epiphany), "%s",
 				   (*snapshot)->path ?: "the chip"));
 		if (snapshot_has_host(*snapshot) || (*snapshot)->devices.count > 1 ||
+		    (!(*snapshot)->complete && !(*snapshot)->dumps.count) ||
 		    snapshot_dump(*snapshot, DUMP_CHAPEL))
 			world_add(world, *snapshot);
 		else
 			snapshot_destroy(*snapshot);
 	}
 	array_free(&inputs->snapshots);
+}
+
+struct error *inputs_finish(struct inputs *inputs, struct world *world)
+{
+	hand_over_snapshots(inputs, world);
+	return saved_admit(&inputs->databases, world);
 }

@@ -9,14 +9,15 @@
 struct inputs {
 	const struct options *options;
 	snapshot_list snapshots;
+	saved_list databases;
 	struct chapel_folders chapel;
 	size_t unreadable; /* files; each has been reported */
 };
 
-/* A core file, CUDA dump or Chapel log, or a folder of them. */
-struct error *inputs_add_path(struct inputs *inputs, const char *path);
+/* Those of the options: cores, CUDA dumps, Chapel logs, saved databases, and folders of them. */
+struct error *inputs_add_paths(struct inputs *inputs);
 /* With a pid of 0, the chip alone. It is all free again when this returns. */
 struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs);
 struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs);
 /* Joins each CUDA dump to its host's core, if that is among them, and hands all over. */
-void inputs_finish(struct inputs *inputs, struct world *world);
+struct error *inputs_finish(struct inputs *inputs, struct world *world);

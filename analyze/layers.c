@@ -6,14 +6,6 @@
 
 #define MOST_JUMPS 4
 
-static const char *symbol_name(const struct actor *actor, const struct frame *frame)
-{
-	struct loaded_module *module = program_module_at(actor->program, frame_lookup_pc(frame));
-	struct image *image = program_image(actor->program, module);
-
-	return image ? image_symbol_name(image, frame_lookup_pc(frame) - module->bias) : NULL;
-}
-
 const struct omp_runtime *frame_runtime(const struct actor *actor, const struct frame *frame)
 {
 	static const char *const prefixes[] = { "gomp_", "GOMP_",     "omp_set_",  "omp_get_",
@@ -24,7 +16,9 @@ const struct omp_runtime *frame_runtime(const struct actor *actor, const struct 
 	array_each(runtime, &input_runtimes(actor->input)->runtimes)
 		if ((*runtime)->module == module &&
 		    (!(*runtime)->is_linked_in ||
-		     text_starts_with_any(symbol_name(actor, frame), prefixes)))
+		     text_starts_with_any(
+			     program_symbol_name(actor->program, frame_lookup_pc(frame)),
+			     prefixes)))
 			return *runtime;
 	return NULL;
 }
@@ -68,8 +62,24 @@ static bool is_system_place(struct program *program, const struct place *place)
 	       text_starts_with_any(place->function, prefixes);
 }
 
+/* MPI's work is spread over many libraries, so all that it has called counts as its own. */
+static bool is_mpi_frame(const struct actor *actor, const struct frame *frame)
+{
+	if (!actor->input->mpi)
+		return false;
+
+	const struct loaded_module *module =
+		program_module_at(actor->program, frame_lookup_pc(frame));
+
+	return (module && module_is_mpi(&module->module)) ||
+	       ((uintptr_t)frame >= (uintptr_t)actor->trace.frames.items &&
+		(uintptr_t)frame <= (uintptr_t)actor->mpi.entry);
+}
+
 enum layer frame_layer(const struct actor *actor, const struct frame *frame)
 {
+	if (is_mpi_frame(actor, frame))
+		return LAYER_MPI;
 	if (frame_runtime(actor, frame))
 		return LAYER_OPENMP;
 	return frame->signal_stub || is_system_module(program_module_at(actor->program,
@@ -112,7 +122,7 @@ const struct place *frame_program_place(const struct actor *actor, const struct 
 
 const char *frame_entry_name(const struct actor *actor, const struct frame *frame)
 {
-	const char *name = symbol_name(actor, frame);
+	const char *name = program_symbol_name(actor->program, frame_lookup_pc(frame));
 	bool has_caller = frame != array_last(&actor->trace.frames);
 
 	return name || !has_caller ? name : frame_callee(actor->program, frame + 1).name;

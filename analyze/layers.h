@@ -6,7 +6,7 @@
 struct node;
 struct omp_runtime;
 
-enum layer { LAYER_PROGRAM, LAYER_SYSTEM, LAYER_OPENMP };
+enum layer { LAYER_PROGRAM, LAYER_SYSTEM, LAYER_OPENMP, LAYER_MPI };
 
 /* The first goes by the module alone. */
 enum layer frame_layer(const struct actor *actor, const struct frame *frame);

@@ -24,7 +24,8 @@ static bool selects_all(const char *sql)
 
 static enum chip_extent chip_extent(const char *sql, bool needs_memory)
 {
-	static const char *const stacks[] = { "frames", "stack", "findings", "problems", NULL };
+	static const char *const stacks[] = { "frames",	  "stack",    "call_tree",
+					      "findings", "problems", NULL };
 	static const char *const code[] = { "function", "file",	  "line", "program",
 					    "module",	"symbol", "trap", NULL };
 
@@ -39,14 +40,15 @@ struct sql_needs sql_needs(const char *sql)
 {
 	static const char *const memory[] = { "variables", "globals",	  "eval",	"read_u",
 					      "read_f",	   "read_string", "read_bytes", NULL };
-	static const char *const openmp[] = { "omp_", "regions", "task", "icvs", "problems", NULL };
+	static const char *const openmp[] = { "omp_",	  "regions",	"task", "icvs",
+					      "problems", "rank_state", NULL };
 	static const char *const causes[] = { "waits", "findings", "stalled_seconds", NULL };
 	static const char *const chapel[] = { "task",  "locale", "tag",	     "transfer",
 					      "links", "events", "problems", NULL };
-	static const char *const gpu[] = { "devices",	"threads",   "lanes",	"kernels",
-					   "registers", "frames",    "stack",	"mappings",
-					   "faults",	"epiphany_", "modules", "symbol",
-					   "findings",	"problems",  NULL };
+	static const char *const gpu[] = { "devices",	"threads",  "lanes",	 "kernels",
+					   "registers", "frames",   "stack",	 "mappings",
+					   "call_tree", "faults",   "epiphany_", "modules",
+					   "symbol",	"findings", "problems",	 NULL };
 
 	return (struct sql_needs){ mentions(sql, memory),
 				   mentions(sql, openmp) || mentions(sql, causes),

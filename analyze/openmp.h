@@ -4,8 +4,6 @@
 #include "analyze/world.h"
 #include "capture/openmp/openmp.h"
 
-#define IDS_PER_INPUT 100000000
-
 /* Only its runtimes. */
 struct openmp *input_runtimes(struct input *input);
 struct openmp *input_openmp(struct world *world, struct input *input);
@@ -13,5 +11,5 @@ struct openmp *input_openmp(struct world *world, struct input *input);
 /* Each input has a block of ids, so that numbering one's tasks does not read the others. */
 static inline int64_t input_id_for(const struct input *input, size_t number)
 {
-	return (input->id - 1) * IDS_PER_INPUT + (int64_t)number + 1;
+	return (input->id - 1) * IDS_PER_SNAPSHOT + (int64_t)number + 1;
 }

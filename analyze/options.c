@@ -1,6 +1,9 @@
 #include "analyze/options.h"
 
+#include "analyze/saved/reading.h"
+#include "lib/base/text.h"
 #include "lib/base/usage.h"
+#include "lib/snapshot/core_read.h"
 #include "schema/schema.h"
 
 #include <getopt.h>
@@ -14,8 +17,8 @@ static const char help[] =
 	"       panalyze --job PID|--job-name NAME [SQL]\n"
 	"       panalyze --epiphany HOST:PORT|NODE [SQL]\n"
 	"Ask in SQL what a program was doing. An input is a core file or CUDA dump, plain or\n"
-	"compressed, a Chapel VisualDebug log, or a folder of them. With no SQL, print a\n"
-	"summary.\n"
+	"compressed, a Chapel VisualDebug log, a saved database, or a folder of them.\n"
+	"With no SQL, print a summary.\n"
 	"\n"
 	"  -p, --pid PID         a running process; it is stopped only while it is copied\n"
 	"      --sql SQL         the SQL, if it has no white space or is also a file's name\n"
@@ -23,13 +26,19 @@ static const char help[] =
 	"  -f, --file FILE       SQL from a file; - is standard input\n"
 	"      --param NAME=TEXT a value for :NAME in the SQL\n"
 	"      --format FORMAT   table (the default), csv or json\n"
+	"      --detail LEVEL    tell stacks apart by function, line (the default) or address\n"
+	"      --unfold          show the frames inside an MPI call too\n"
+	"      --dot FILE        write the merged call tree for Graphviz\n"
+	"      --db FILE         save the tables as a plain SQLite file; %h is the host\n"
+	"      --tables LIST     only these, as in ranks,stacks; or all\n"
 	"      --exe FILE        the program, if it has moved\n"
 	"      --sysroot DIR     a copy of the file system that the process saw\n"
 	"      --debug-dir DIR   more debug files and libraries; may be repeated\n"
 	"      --debuginfod      ask the servers in DEBUGINFOD_URLS for what is missing\n"
 	"      --ompd-library FILE\n"
 	"                        load this to read an OpenMP runtime of unknown layout\n"
-	"      --extract DIR     write the plain core, a sysroot and any CUDA dump, for gdb\n"
+	"      --extract DIR     write the plain core, a sysroot and the devices' dumps and "
+	"memory\n"
 	"      --schema          describe every table and column\n"
 	"  -h, --help            show this help\n"
 	"      --version         show the version\n"
@@ -42,6 +51,11 @@ enum {
 	SQL = 256,
 	PARAM,
 	FORMAT,
+	DETAIL,
+	UNFOLD,
+	DOT,
+	DATABASE,
+	TABLES,
 	EXE,
 	SYSROOT,
 	DEBUG_DIR,
@@ -59,6 +73,11 @@ static const struct option known_options[] = {
 	{ "file", required_argument, NULL, 'f' },
 	{ "param", required_argument, NULL, PARAM },
 	{ "format", required_argument, NULL, FORMAT },
+	{ "detail", required_argument, NULL, DETAIL },
+	{ "unfold", no_argument, NULL, UNFOLD },
+	{ "dot", required_argument, NULL, DOT },
+	{ "db", required_argument, NULL, DATABASE },
+	{ "tables", required_argument, NULL, TABLES },
 	{ "exe", required_argument, NULL, EXE },
 	{ "sysroot", required_argument, NULL, SYSROOT },
 	{ "debug-dir", required_argument, NULL, DEBUG_DIR },
@@ -103,6 +122,11 @@ static bool has_task(const struct options *options)
 	return options->sql || options->named_query || options->sql_file || options->extract_to;
 }
 
+bool options_have_query(const struct options *options)
+{
+	return !options->extract_to && (has_task(options) || !(options->database || options->dot));
+}
+
 static void set_task(struct options *options, const char **task)
 {
 	if (has_task(options))
@@ -132,6 +156,28 @@ static void apply(int option, struct options *options, struct search_paths *path
 		break;
 	case FORMAT:
 		options->format = parse_format(optarg);
+		break;
+	case DETAIL:
+		if (!(options->detail = detail_named(optarg)))
+			usage_error("--detail takes function, line or address, not '%s'", optarg);
+		break;
+	case UNFOLD:
+		options->unfold = true;
+		break;
+	case DOT:
+		if (core_is_at(optarg) || saved_kind_at(optarg))
+			usage_error("--dot will not replace %s, which is a core or a database",
+				    optarg);
+		options->dot = optarg;
+		break;
+	case DATABASE:
+		if (error_report(saved_check_destination(optarg)))
+			usage_hint();
+		options->database = optarg;
+		break;
+	case TABLES:
+		if (error_report(table_choice_add(&options->tables, optarg)))
+			usage_hint();
 		break;
 	case EXE:
 		paths->executable = existing("--exe", optarg, S_IFREG);
@@ -208,5 +254,11 @@ struct options options_parse(int argc, char **argv, struct search_paths *paths,
 		usage_error("--epiphany goes with one --pid");
 	if (options.extract_to && is_live(&options))
 		usage_error("--extract takes a core file");
+	if (options.tables.by_name && !options.database)
+		usage_error("--tables is for --db");
+	if (text_equal(options.dot, "-") && options_have_query(&options))
+		usage_error("with --dot -, standard output has no room for a query");
+	if (options.database)
+		table_choice_complete(&options.tables);
 	return options;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyze/saved/writing.h"
 #include "analyze/script.h"
 #include "capture/epiphany/options.h"
 #include "capture/gpu/options.h"
@@ -11,11 +12,17 @@ struct options {
 	struct job_options job;
 	const char *sql, *named_query, *sql_file; /* at most one */
 	const char *extract_to, *ompd_library;
+	const char *database, *dot; /* files to write */
+	struct table_choice tables;
+	enum detail detail;
+	bool unfold;
 	enum format format;
 	struct gpu_options gpu;
 	struct epiphany_options epiphany;
 };
 
+/* Whether results are printed, and not only files written. */
+bool options_have_query(const struct options *options);
 /* Ends the program after --help, or if the usage is wrong. */
 struct options options_parse(int argc, char **argv, struct search_paths *paths,
 			     struct script *script);

@@ -1,8 +1,10 @@
+#include "analyze/dot.h"
 #include "analyze/extract.h"
 #include "analyze/functions.h"
 #include "analyze/inputs.h"
 #include "analyze/options.h"
 #include "analyze/problems.h"
+#include "analyze/saved/reading.h"
 #include "analyze/table.h"
 #include "analyze/views.h"
 #include "capture/openmp/ompd.h"
@@ -11,6 +13,7 @@
 struct run {
 	struct options options;
 	struct script script;
+	struct buffer asked; /* its SQL, and the names of the tables that files are written from */
 	struct world world;
 	sqlite3 *database;
 	struct inputs inputs;
@@ -20,6 +23,8 @@ static struct error *load_script(struct run *run)
 {
 	const struct options *options = &run->options;
 
+	if (!options_have_query(options))
+		return NULL;
 	if (options->sql_file)
 		return script_load_file(&run->script, options->sql_file);
 	if (options->sql) {
@@ -31,13 +36,21 @@ static struct error *load_script(struct run *run)
 	return NULL;
 }
 
+static void note_asked(struct run *run)
+{
+	buffer_format(&run->asked, "%s %s", run->script.sql ?: "",
+		      run->options.dot ? call_tree_schema.name : "");
+	array_each(table, &run->options.tables.tables)
+		buffer_format(&run->asked, " * %s", (*table)->name);
+}
+
 static struct error *open_database(struct run *run)
 {
-	sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+	sqlite3_config(SQLITE_CONFIG_MULTITHREAD);
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	if (sqlite3_open(":memory:", &run->database) ||
 	    tables_register(run->database, &run->world) ||
-	    views_register(run->database, run->script.sql) ||
+	    views_register(run->database, buffer_text(&run->asked)) ||
 	    functions_register(run->database, &run->world))
 		return error_new("cannot start SQLite: %s", sqlite3_errmsg(run->database));
 	return NULL;
@@ -45,24 +58,24 @@ static struct error *open_database(struct run *run)
 
 static struct error *open_inputs(struct run *run)
 {
-	struct sql_needs needs = sql_needs(run->script.sql);
+	struct sql_needs needs = sql_needs(buffer_text(&run->asked));
 
 	run->inputs.options = &run->options;
+	run->world.detail = run->options.detail;
+	run->world.unfolded = run->options.unfold;
 	if (run->options.ompd_library) {
 		TRY(error_wrap(ompd_open(run->options.ompd_library, &run->world.ompd),
 			       "--ompd-library"));
 		needs.memory |= needs.openmp; /* only the library knows what it will read */
 	}
-	array_each(path, &run->options.inputs)
-		TRY(inputs_add_path(&run->inputs, *path));
+	TRY(inputs_add_paths(&run->inputs));
 	array_each(pid, &run->options.pids)
 		TRY(inputs_add_live(&run->inputs, *pid, needs));
 	if (job_is_named(&run->options.job))
 		TRY(inputs_add_job(&run->inputs, needs));
 	if (run->options.epiphany.chip && !run->options.pids.count)
 		TRY(inputs_add_live(&run->inputs, 0, needs));
-	inputs_finish(&run->inputs, &run->world);
-	return NULL;
+	return inputs_finish(&run->inputs, &run->world);
 }
 
 static struct error *query(struct run *run)
@@ -76,21 +89,32 @@ static struct error *query(struct run *run)
 	return error;
 }
 
-static struct error *perform(struct run *run)
+static struct error *write_files(struct run *run)
 {
+	const struct options *options = &run->options;
 	struct world *world = &run->world;
 
+	if (options->extract_to && (world->inputs.count != 1 || world->saved.count))
+		return error_new("--extract takes one core file, with or without its CUDA dump");
+	if (options->extract_to)
+		TRY(extract(world, world->inputs.items[0], options->extract_to));
+	if (options->database)
+		TRY(saved_write(run->database, world, &options->tables, options->database));
+	return options->dot ? dot_write(world, options->dot) : NULL;
+}
+
+static struct error *perform(struct run *run)
+{
 	TRY(load_script(run));
+	note_asked(run);
 	TRY(open_database(run));
-	TRY(script_check(&run->script, run->database));
+	if (run->script.sql)
+		TRY(script_check(&run->script, run->database));
 	TRY(open_inputs(run));
-	if (!world->inputs.count)
+	if (!run->world.inputs.count && !run->world.saved.count)
 		return NULL;
-	if (!run->options.extract_to)
-		return query(run);
-	return world->inputs.count > 1
-		       ? error_new("--extract takes one core file, with or without its CUDA dump")
-		       : extract(world, world->inputs.items[0], run->options.extract_to);
+	TRY(write_files(run));
+	return run->script.sql ? query(run) : NULL;
 }
 
 int main(int argc, char **argv)
@@ -104,5 +128,7 @@ int main(int argc, char **argv)
 	struct error *error = perform(&run);
 
 	problems_report(&run.world);
+	saved_report_missing(&run.world);
+	error_keep_first(&error, saved_damage(&run.world));
 	return error_report(error) || run.inputs.unreadable ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,5 +1,7 @@
 #include "analyze/relation.h"
 
+#include "analyze/merging.h"
+#include "analyze/saved/reading.h"
 #include "lib/base/text.h"
 
 /* Fewer rows than this are scanned faster than they are indexed. */
@@ -84,6 +86,10 @@ static void divide(struct relation *relation)
 			array_each(program, &(*input)->programs)
 				divide_program(relation, *input, *program);
 	}
+	/* A table of the whole world takes in the databases itself. */
+	array_each(saved, &world->saved)
+		if (grain != PER_WORLD)
+			array_add(&relation->parts, { world, .saved = *saved });
 }
 
 struct range relation_all_parts(struct relation *relation)
@@ -110,15 +116,29 @@ struct cell part_cell(const struct part *part, enum role role)
 	}
 }
 
-/* Parts are in the order of every id. */
-static uint64_t count_parts_below(struct relation *relation, enum role role, uint64_t id)
+static struct range ids_in(const struct part *part, enum role role)
+{
+	enum id_kind kind = role == ROLE_SNAPSHOT ? ID_SNAPSHOT
+			    : role == ROLE_DEVICE ? ID_DEVICE
+						  : ID_THREAD;
+	uint64_t first = (uint64_t)(part->saved ? part->saved->before[kind] + 1
+						: part_cell(part, role).integer);
+
+	return (struct range){ first,
+			       first + (part->saved ? (uint64_t)part->saved->counts[kind] : 1) };
+}
+
+/* Parts are in the order of every id. Counts those whose ids are all lower, or `or_has` it. */
+static uint64_t count_parts_below(struct relation *relation, enum role role, uint64_t id,
+				  bool or_has)
 {
 	struct range unsure = relation_all_parts(relation);
 
 	while (range_size(unsure)) {
 		uint64_t middle = unsure.start + range_size(unsure) / 2;
+		struct range ids = ids_in(&relation->parts.items[middle].part, role);
 
-		if ((uint64_t)part_cell(&relation->parts.items[middle].part, role).integer < id)
+		if ((or_has ? ids.start : ids.end) <= id)
 			unsure.start = middle + 1;
 		else
 			unsure.end = middle;
@@ -128,10 +148,25 @@ static uint64_t count_parts_below(struct relation *relation, enum role role, uin
 
 struct range relation_parts_of(struct relation *relation, enum role role, struct maybe id)
 {
-	if (!id.known || id.value == UINT64_MAX)
+	if (!id.known)
 		return (struct range){ 0 };
-	return (struct range){ count_parts_below(relation, role, id.value),
-			       count_parts_below(relation, role, id.value + 1) };
+	return (struct range){ count_parts_below(relation, role, id.value, false),
+			       count_parts_below(relation, role, id.value, true) };
+}
+
+bool walk_has_saved(const struct walk *walk, const struct relation *relation)
+{
+	return range_size(walk->parts) && relation->parts.items[walk->parts.end - 1].part.saved;
+}
+
+/* Every row's item is the saved table. */
+static struct rows list_saved(const struct part *part, const struct table_schema *schema)
+{
+	struct saved_table *table = saved_table(part->saved, schema);
+
+	if (schema == &variables_schema || schema == &globals_schema)
+		saved_add_pointers(part->saved, part->world);
+	return (struct rows){ table, table->count };
 }
 
 static const struct lane *lane_in(const struct part *part, uint8_t slot)
@@ -146,7 +181,9 @@ static struct rows rows_at(struct relation *relation, struct position at)
 
 	if (at.slot)
 		return table->list_lane(&listed->part, lane_in(&listed->part, at.slot));
-	if (!listed->listed)
+	if (!listed->listed && listed->part.saved)
+		listed->rows = list_saved(&listed->part, table->schema);
+	else if (!listed->listed)
 		listed->rows = table->list ? table->list(&listed->part)
 					   : (struct rows){ listed, !table->list_lane };
 	listed->listed = true;
@@ -156,7 +193,8 @@ static struct rows rows_at(struct relation *relation, struct position at)
 static void enter_part(struct walk *walk, struct relation *relation, uint32_t number)
 {
 	const struct part *part = &relation->parts.items[number].part;
-	const struct thread *thread = relation->table->list_lane ? part->actor->thread : NULL;
+	const struct thread *thread =
+		relation->table->list_lane && part->actor ? part->actor->thread : NULL;
 	bool wanted = !walk->module_hash.known ||
 		      cell_hash(0, part_cell(part, ROLE_MODULE)) == walk->module_hash.value;
 
@@ -236,6 +274,11 @@ struct cell relation_cell(const struct relation *relation, struct row *row, int 
 {
 	enum role role = relation->roles[column];
 
+	if (row->part->saved) {
+		if (relation->table->schema->columns[column].ids == ID_STACK)
+			world_call_tree(relation->world);
+		return saved_renumbered((struct saved_table *)row->item, row->index, column);
+	}
 	if (role == ROLE_LANE)
 		return row->lane ? cell_integer(row->lane->number) : NULL_CELL;
 	return role ? part_cell(row->part, role) : relation->table->cell(row, column);
@@ -291,8 +334,9 @@ static bool is_small(struct relation *relation, struct walk walk)
 
 	const struct program *program = relation->parts.items[walk.at.part].part.program;
 
-	return walk.rows.count <
-	       (relation->table->list_lane && program_dialect(program) ? SMALL_LANE : SMALL_PART);
+	return walk.rows.count < (relation->table->list_lane && program && program_dialect(program)
+					  ? SMALL_LANE
+					  : SMALL_PART);
 }
 
 bool relation_probe(struct relation *relation, const struct walk *walk, uint64_t columns,

@@ -59,6 +59,8 @@ void relation_free(struct relation *relation);
 struct range relation_all_parts(struct relation *relation);
 struct range relation_parts_of(struct relation *relation, enum role role, struct maybe id);
 
+/* A database's rows can only be scanned or indexed: set no lane, module or name for them. */
+bool walk_has_saved(const struct walk *walk, const struct relation *relation);
 /* These return false once it has ended. */
 bool walk_start(struct walk *walk, struct relation *relation);
 bool walk_next(struct walk *walk, struct relation *relation);

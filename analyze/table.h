@@ -17,6 +17,7 @@ struct part {
 	struct program *program;
 	struct loaded_module *module;
 	struct actor *actor;
+	struct saved *saved; /* alone: the part is all that a database has of the table */
 };
 
 /* Must last as long as the world. */
@@ -63,7 +64,7 @@ extern const struct table snapshots_table, devices_table, threads_table, lanes_t
 	globals_table, mappings_table, modules_table, symbols_table, open_files_table,
 	environment_table, problems_table, omp_runtimes_table, regions_table, omp_threads_table,
 	tasks_table, task_dependencies_table, icvs_table, waits_table, kernels_table, faults_table,
-	epiphany_cores_table, epiphany_dma_table;
+	epiphany_cores_table, epiphany_dma_table, call_tree_table, ranks_table;
 extern const struct table locales_table, tags_table, locale_tags_table, transfers_table,
 	links_table, tag_links_table, transfer_sites_table, task_sites_table, task_traffic_table,
 	task_functions_table, events_table;

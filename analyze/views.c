@@ -1,10 +1,10 @@
 #include "analyze/views.h"
 
-#include "lib/base/alloc.h"
+#include "lib/base/bytes.h"
 
 #include <string.h>
 
-/* The build lists these. */
+/* The build lists these, by name. One may use those after it. */
 static const struct {
 	const char *name, *sql;
 } views[] = {
@@ -13,16 +13,19 @@ static const struct {
 
 int views_register(sqlite3 *database, const char *script)
 {
+	AUTO_BUFFER users = { 0 };
 	int status = SQLITE_OK;
 
+	buffer_add_text(&users, script);
 	for (size_t i = 0; status == SQLITE_OK && i < COUNT_OF(views); i++) {
-		if (!strcasestr(script, views[i].name))
+		if (!strcasestr(buffer_text(&users), views[i].name))
 			continue;
 
 		AUTO_FREE char *sql =
 			must_format("create view %s as\n%s", views[i].name, views[i].sql);
 
 		status = sqlite3_exec(database, sql, NULL, NULL, NULL);
+		buffer_add_text(&users, sql);
 	}
 	return status;
 }

@@ -26,7 +26,8 @@ static const struct table *const tables[] = {
 	&locales_table,	       &tags_table,	      &locale_tags_table,
 	&transfers_table,      &links_table,	      &tag_links_table,
 	&transfer_sites_table, &task_sites_table,     &task_traffic_table,
-	&task_functions_table, &events_table,
+	&task_functions_table, &events_table,	      &call_tree_table,
+	&ranks_table,
 };
 
 struct virtual_table {
@@ -49,7 +50,7 @@ static int connect_table(sqlite3 *database, void *relation, int argc, const char
 			 sqlite3_vtab **ret, char **message)
 {
 	struct virtual_table table = { .relation = relation };
-	AUTO_FREE char *declaration = schema_declaration(table.relation->table->schema);
+	AUTO_FREE char *declaration = schema_declaration(table.relation->table->schema, "main");
 	int status = sqlite3_declare_vtab(database, declaration);
 
 	(void)argc, (void)argv, (void)message;
@@ -180,8 +181,10 @@ static bool narrow(struct scan *scan, int column, struct cell wanted)
 	if (role == ROLE_SNAPSHOT || role == ROLE_DEVICE || role == ROLE_THREAD) {
 		walk->parts = range_overlap(
 			walk->parts, relation_parts_of(relation, role, cell_as_integer(wanted)));
-		return true;
+		return !walk_has_saved(walk, relation);
 	}
+	if (walk_has_saved(walk, relation))
+		return false;
 	if (role == ROLE_LANE)
 		walk->lane = cell_as_integer(wanted);
 	if (!wanted.type ||

@@ -1,7 +1,21 @@
 #include "analyze/world.h"
 
+#include "analyze/saved/reading.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/unwind.h"
+
+const char *const detail_names[] = {
+	[DETAIL_FUNCTION] = "function", [DETAIL_LINE] = "line", [DETAIL_ADDRESS] = "address"
+};
+
+enum detail detail_named(const char *name)
+{
+	enum detail detail = DETAIL_ADDRESS;
+
+	while (detail && strcasecmp(name, detail_names[detail]) != 0)
+		detail--;
+	return detail;
+}
 
 static struct program *program_of(const struct input *input, const struct space *space)
 {
@@ -13,22 +27,25 @@ static struct program *program_of(const struct input *input, const struct space 
 
 void world_add(struct world *world, struct snapshot *snapshot)
 {
-	struct input *input = NEW(struct input), **previous = array_last(&world->inputs);
+	struct input *input = NEW(struct input);
 
 	*input = (struct input){
-		.id = (int64_t)world->inputs.count + 1,
+		.id = ++world->counts[ID_SNAPSHOT],
 		.snapshot = snapshot,
-		.first_device = previous ? (*previous)->first_device +
-						   (int64_t)(*previous)->snapshot->devices.count
-					 : 1,
-		.first_kernel = world->kernel_count + 1,
+		.first_device = world->counts[ID_DEVICE] + 1,
+		.first_kernel = world->counts[ID_KERNEL] + 1,
+		.mpi = snapshot->rank.known ? MPI_MAYBE_LINKED_IN : MPI_UNUSED,
 		.first_thread = world->actors.count,
 	};
 	array_add(&world->inputs, input);
-	array_each(module, &snapshot_host_space(snapshot)->modules)
+	array_each(module, &snapshot_host_space(snapshot)->modules) {
 		input->runs_opencl |= text_starts_with(basename(module->path), "libintelocl");
+		if (input->mpi != MPI_AS_LIBRARY && module_is_mpi(module))
+			input->mpi = MPI_AS_LIBRARY;
+	}
 	array_each(device, &snapshot->devices) {
-		world->kernel_count += (int64_t)(*device)->kernels.count;
+		world->counts[ID_DEVICE]++;
+		world->counts[ID_KERNEL] += (int64_t)(*device)->kernels.count;
 		array_each(space, &(*device)->spaces)
 			array_add(&input->programs,
 				  program_create(&world->catalog, snapshot, *device, *space));
@@ -37,6 +54,16 @@ void world_add(struct world *world, struct snapshot *snapshot)
 				  program_of(input, thread->space), thread);
 	}
 	input->thread_count = world->actors.count - input->first_thread;
+	world->counts[ID_THREAD] = (int64_t)world->actors.count;
+}
+
+void world_add_saved(struct world *world, struct saved *saved)
+{
+	for (int kind = 0; kind < COUNTED_IDS; kind++) {
+		saved->before[kind] = world->counts[kind];
+		world->counts[kind] += saved->counts[kind];
+	}
+	array_add(&world->saved, saved);
 }
 
 struct actor *world_actor(struct world *world, int64_t id)
@@ -74,8 +101,12 @@ int64_t input_kernel_id(const struct input *input, const struct device *device,
 
 struct actor *actor_trace(struct actor *actor)
 {
-	if (!actor->traced)
-		trace_unwind(&actor->trace, actor->program, actor->thread);
+	if (actor->traced)
+		return actor;
 	actor->traced = true;
+	trace_unwind(&actor->trace, actor->program, actor->thread);
+	if (actor->input->mpi && actor->program == actor->input->programs.items[0])
+		actor->mpi =
+			trace_mpi_call(&actor->trace, actor->input->mpi == MPI_MAYBE_LINKED_IN);
 	return actor;
 }

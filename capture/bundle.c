@@ -14,9 +14,8 @@ struct bundle {
 /* `path` is where a reader will look for it, wherever it lies here. */
 static void keep(struct bundle *bundle, const struct elf_file *file, const char *path)
 {
-	int fd = file && file->fd >= 0 && !map_get(&bundle->paths, hash_text(0, path))
-			 ? dup(file->fd)
-			 : -1;
+	int fd = file && !map_get(&bundle->paths, hash_text(0, path)) ? elf_file_descriptor(file)
+								      : -1;
 
 	if (fd < 0)
 		return;

@@ -134,6 +134,16 @@ struct error *output_open_in(const char *directory, struct output *output)
 	return NULL;
 }
 
+struct error *output_open_named(const char *path, struct output *output)
+{
+	AUTO_FREE char *copy = must_copy(path);
+
+	*output = (struct output){ .stream = -1, .directory = must_copy(dirname(copy)) };
+	open_partial(output);
+	return output->fd < 0 ? error_system("cannot create a file in %s", output->directory)
+			      : NULL;
+}
+
 static struct error *pass_on(const struct output *output)
 {
 	AUTO_FREE uint8_t *piece = must_resize(NULL, MIB, 1);

@@ -19,6 +19,8 @@ struct error *output_name(const char *pattern, const struct snapshot *snapshot, 
 /* Close the output even if this fails. */
 struct error *output_open(const char *pattern, struct output *output);
 struct error *output_open_in(const char *directory, struct output *output);
+/* For a writer that needs a name, which is then `partial`. */
+struct error *output_open_named(const char *path, struct output *output);
 struct error *output_publish(struct output *output, const char *path);
 /* Never replaces a file. A failure sets errno. */
 bool output_publish_new(const struct output *output, const char *path);

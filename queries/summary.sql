@@ -5,8 +5,16 @@ select kind as finding, thread, message
 from found
 limit 20;
 
+select count(distinct rank) as count, substr(ranges(rank), 1, 100) as ranks, rank_state, mpi_call,
+       function, file, line
+from ranks
+where (select count(*) from snapshots) > 1 and rank_state is not null
+group by rank_state, mpi_call, function, file, line
+order by count, min(rank)
+limit 20;
+
 select snapshot, pid, rank, command,
-       (select count(*) from threads t
+       (select nullif(count(*), 0) from threads t
         where t.snapshot = s.snapshot and device_kind = 'cpu') as threads,
        taken_at,
        coalesce((select fault || ' in thread ' || thread from threads t
@@ -66,7 +74,7 @@ select count(*) as waiting, min(thread) as first_thread, kind,
        coalesce(owner, 'process ' || owner_pid) as owner, evidence, function, line
 from waits
 where kind not in ('syscall', 'sleep')
-group by snapshot, kind, address, waits.object, waits.owner, owner_pid, file, line
+group by iif(kind = 'mpi', 0, snapshot), kind, address, waits.object, waits.owner, owner_pid, file, line
 order by waits.owner is null, count(*) desc, first_thread
 limit 20;
 
@@ -77,9 +85,10 @@ with members as (
     from stack_members join lanes using (thread, lane)
     group by stack)
 select threads, first_thread,
-       coalesce(fault || iif(threads > 1, ' in the first', '') || ':' || char(10), '')
+       coalesce('rank' || iif(ranks glob '*[,-]*', 's ', ' ') || substr(ranks, 1, 100) || char(10), '')
+           || coalesce(fault || iif(threads > 1, ' in the first', '') || ':' || char(10), '')
            || iif(length(text) > 4000, substr(text, 1, 4000) || '<cut>', text) as stack
-from members join stacks using (stack)
+from stacks left join members using (stack)
 where text <> ''
 order by fault is null, threads desc, first_thread
 limit 20;

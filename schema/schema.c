@@ -5,15 +5,18 @@
 /* clang-format off */
 #define TABLE(name, description) \
 	const struct table_schema name##_schema = { #name, description, (const struct column[]){
-#define COLUMN(table, name, type, description) { #name, COLUMN_##type, description },
+#define COLUMN(table, name, type, description) { #name, COLUMN_##type, description, ID_NONE },
+#define ID(table, name, kind, description) { #name, COLUMN_INTEGER, description, ID_##kind },
 #define END { 0 } } };
 #include "schema/tables.def"
 
-static const struct table_schema *const all_tables[] = {
+const struct table_schema *const schema_tables[] = {
 #define TABLE(name, description) &name##_schema,
 #define COLUMN(table, name, type, description)
+#define ID(table, name, kind, description)
 #define END
 #include "schema/tables.def"
+	NULL
 };
 /* clang-format on */
 
@@ -29,16 +32,22 @@ static const struct {
 	[COLUMN_VALUE] = { "VALUE BLOB", "any" },
 };
 
+bool schema_is_huge(const struct table_schema *table)
+{
+	return table == &registers_schema || table == &variables_schema ||
+	       table == &symbols_schema || table == &events_schema;
+}
+
 const char *column_type_name(enum column_type type)
 {
 	return type_names[type].declared;
 }
 
-char *schema_declaration(const struct table_schema *table)
+char *schema_declaration(const struct table_schema *table, const char *database)
 {
 	struct buffer text = { 0 };
 
-	buffer_format(&text, "CREATE TABLE %s(", table->name);
+	buffer_format(&text, "CREATE TABLE %s.%s(", database, table->name);
 	for (const struct column *column = table->columns; column->name; column++)
 		buffer_format(&text, "\"%s\" %s%s", column->name, column_type_name(column->type),
 			      column[1].name ? ", " : ")");
@@ -48,10 +57,10 @@ char *schema_declaration(const struct table_schema *table)
 void schema_print(FILE *out)
 {
 	fputs("# Tables\n\n`panalyze --schema` prints this page. Unknown is NULL.\n", out);
-	for (size_t i = 0; i < COUNT_OF(all_tables); i++) {
+	for (const struct table_schema *const *table = schema_tables; *table; table++) {
 		fprintf(out, "\n## %s\n\n%s\n\n| column | type | meaning |\n|---|---|---|\n",
-			all_tables[i]->name, all_tables[i]->description);
-		for (const struct column *column = all_tables[i]->columns; column->name; column++)
+			(*table)->name, (*table)->description);
+		for (const struct column *column = (*table)->columns; column->name; column++)
 			fprintf(out, "| `%s` | %s | %s |\n", column->name,
 				type_names[column->type].shown, column->description);
 	}

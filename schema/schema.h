@@ -1,6 +1,8 @@
 /* tables.def, as C. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 enum column_type {
@@ -12,10 +14,25 @@ enum column_type {
 	COLUMN_VALUE, /* any of them */
 };
 
+/* What a column's ids stand for. They change when a saved database joins other inputs. */
+enum id_kind {
+	ID_NONE = -1,
+	ID_SNAPSHOT,
+	ID_DEVICE,
+	ID_THREAD,
+	ID_KERNEL,
+	ID_IN_SNAPSHOT, /* each snapshot has a block of them */
+	ID_STACK,
+};
+
+#define COUNTED_IDS (ID_KERNEL + 1)
+#define IDS_PER_SNAPSHOT INT64_C(100000000)
+
 struct column {
 	const char *name; /* NULL after the last */
 	enum column_type type;
 	const char *description;
+	enum id_kind ids;
 };
 
 struct table_schema {
@@ -27,13 +44,19 @@ struct table_schema {
 /* clang-format off */
 #define TABLE(name, description) extern const struct table_schema name##_schema; enum name##_column {
 #define COLUMN(table, name, type, description) table##_##name,
+#define ID(table, name, kind, description) table##_##name,
 #define END };
 #include "schema/tables.def"
 /* clang-format on */
 
+/* Ends with NULL. */
+extern const struct table_schema *const schema_tables[];
+
+/* Whether a database is saved without it, unless it is named. */
+bool schema_is_huge(const struct table_schema *table);
 /* As declared to SQLite, which gives it back for the columns of a result. */
 const char *column_type_name(enum column_type type);
-/* The CREATE TABLE statement, to free. */
-char *schema_declaration(const struct table_schema *table);
+/* The CREATE TABLE statement for one of SQLite's databases, to free. */
+char *schema_declaration(const struct table_schema *table, const char *database);
 /* The reference for all tables, in Markdown. */
 void schema_print(FILE *out);

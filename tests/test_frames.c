@@ -104,6 +104,8 @@ TEST(deep_recursion_is_unwound_whole)
 	assert_query("snap.core", "select count(*) from frames where function = 'recurse'",
 		     "100000");
 	assert_contains(output_of("panalyze snap.core"), "(99999 times)");
+	assert_contains(output_of("panalyze snap.core -q tree"), "(99999 times)");
+	assert_contains(output_of("panalyze snap.core --dot -"), "(99999 times)");
 	assert_contains(output_of("panalyze snap.core -q threads"), "rest");
 	assert_query("snap.core",
 		     "select count(*) from frames a join frames b on b.thread = a.thread and "

@@ -21,14 +21,6 @@ static long rank_pid(const struct target *job, int rank)
 	return number_from("printf %%s '%s' | cut -d' ' -f%d", job->said, rank + 1);
 }
 
-/* Its ranks are in process groups of their own. */
-static void end_mpi_job(struct target *job)
-{
-	kill(job->pid, SIGTERM);
-	eventually("grep -q '^State:.Z' /proc/%d/status", job->pid);
-	discard(job);
-}
-
 static void await_release(const struct target *job)
 {
 	eventually("for pid in $(echo '%s'); do ! grep -qs '^TracerPid:.[1-9]\\|^State:.[tT]' "

@@ -190,6 +190,31 @@ TEST(a_range_index_finds_the_innermost_range)
 }
 
 /* Such hashes are used as keys, with nothing else to tell two of them apart. */
+TEST(a_list_of_ranges_reads_back_from_its_text)
+{
+	for (int round = 0; round < 300; round++) {
+		AUTO_ARRAY range_list written = { 0 }, read = { 0 };
+
+		for (uint64_t left = random_below(12); left--;) {
+			uint64_t start = random_below(60);
+
+			array_add(&written, start, start + 1 + random_below(4));
+		}
+
+		AUTO_FREE char *list = range_list_text(&written);
+
+		assert_true(range_list_parse(list, &read));
+		assert_int_equal(read.count, written.count);
+		for (size_t i = 0; i < read.count; i++)
+			assert_memory_equal(&read.items[i], &written.items[i],
+					    sizeof(struct range));
+		for (const char *const *bad = (const char *[]){ "-1", "3-2", "1-", "1,,2", "1x",
+								"99999999999999999999", NULL };
+		     *bad; bad++)
+			assert_false(range_list_parse(*bad, &read));
+	}
+}
+
 TEST(pairs_of_small_numbers_have_different_hashes)
 {
 	struct map seen = { 0 };

@@ -12,7 +12,10 @@ static const char *const origin_names[] = {
 };
 
 static const char *const layer_names[] = {
-	[LAYER_PROGRAM] = "program", [LAYER_SYSTEM] = "system", [LAYER_OPENMP] = "openmp"
+	[LAYER_PROGRAM] = "program",
+	[LAYER_SYSTEM] = "system",
+	[LAYER_OPENMP] = "openmp",
+	[LAYER_MPI] = "mpi",
 };
 
 static struct rows list_frames(const struct part *part, const struct lane *lane)

@@ -11,6 +11,7 @@
 struct trouble {
 	const char *kind, *message, *advice;
 	int64_t thread;
+	bool said;
 };
 
 struct survey {
@@ -28,8 +29,9 @@ static void add_recorded(struct survey *survey, const struct input *input)
 			  "copy the file again");
 
 	array_each(problem, &input->snapshot->problems) {
-		struct trouble *trouble = array_add(&survey->troubles, problem->kind,
-						    problem->message, problem->advice);
+		struct trouble *trouble =
+			array_add(&survey->troubles, problem->kind, problem->message,
+				  problem->advice, .said = problem->said);
 
 		for (size_t i = 0; problem->tid.known && i < host->threads.count; i++)
 			if (host->threads.items[i].tid == problem->tid.value)
@@ -266,6 +268,18 @@ static struct cell problem_cell(struct row *row, int column)
 
 const struct table problems_table = { &problems_schema, PER_INPUT, 5, list_problems, problem_cell };
 
+static void say(const struct input *input, const struct trouble *trouble)
+{
+	const struct snapshot *snapshot = input->snapshot;
+	const char *name = snapshot->path
+				   ?: snapshot_has_host(snapshot) ? "the process"
+								  : "the chip";
+	bool is_named = snapshot->path && text_starts_with(trouble->message, name);
+
+	text_notice("%s%s%s; %s", is_named ? "" : name, is_named ? "" : ": ",
+		    trouble->message ?: "", trouble->advice ?: "");
+}
+
 void problems_report(struct world *world)
 {
 	struct survey survey = { world };
@@ -281,13 +295,10 @@ void problems_report(struct world *world)
 		array_each(trouble, &survey.troubles) {
 			uint64_t key = hash_text(0, trouble->message);
 
+			if (trouble->said)
+				continue;
 			if (!map_get(&said, key) && said.count < MOST_NOTICES)
-				text_notice("%s: %s; %s",
-					    (*input)->snapshot->path
-						    ?: snapshot_has_host((*input)->snapshot)
-						       ? "the process"
-						       : "the chip",
-					    trouble->message ?: "", trouble->advice ?: "");
+				say(*input, trouble);
 			map_put(&said, key, world);
 		}
 	}

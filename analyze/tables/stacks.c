@@ -1,188 +1,68 @@
-/* Groups the lanes of all inputs by their call stacks. */
+/* The merged call tree, and the distinct stacks that end in it. */
+#include "analyze/merging.h"
 #include "analyze/table.h"
-#include "lib/base/text.h"
 
-#include <inttypes.h>
+/* A drawing is indented for this many forks; further ones would only make it wide. */
+#define DRAWN_FORKS 32
 
-struct stack {
-	int64_t id;
-	const struct strand *example;
-	const struct actor *last_member;
-	int64_t threads, lanes;
-	struct rank *ranks;
-	struct stack *same_hash;
-};
-
-struct rank {
-	uint64_t number;
-	struct rank *next;
-};
-
-/* What makes a frame the same in another process, where the addresses differ. */
-struct identity {
-	const char *function, *file;
-	uint64_t line; /* or, with no function, the offset in the module that `file` then names */
-};
-
-static struct identity identify(const struct call *call)
+static struct cell threads_cell(const struct row *row, const struct crowd *crowd)
 {
-	const struct place *place = call->place;
-	const struct module *module = call->module ? &call->module->module : NULL;
-
-	if (call_function(call))
-		return (struct identity){ call_function(call),
-					  place->file
-						  ?: module ? basename(module->path)
-							    : NULL,
-					  place->line };
-	return (struct identity){ NULL, module ? module->path : NULL,
-				  call->displaced
-					  ? 0
-					  : call->frame->pc - (module ? module->range.start : 0) };
+	return row->part->world->call_tree->threads_unknown ? NULL_CELL
+							    : cell_integer(crowd->threads);
 }
 
-static bool same_call(const struct call *a, const struct call *b)
+static struct cell ranks_cell(struct row *row, struct crowd *crowd)
 {
-	struct identity left = identify(a), right = identify(b);
-
-	return left.line == right.line && text_equal(left.function, right.function) &&
-	       text_equal(left.file, right.file);
+	return crowd->ranks.count
+		       ? cell_text(arena_adopt(&row->scratch, range_list_text(&crowd->ranks)))
+		       : NULL_CELL;
 }
 
-static bool same_stack(const struct strand *a, const struct strand *b)
+static struct cell text_cell(struct row *row, struct buffer *text)
 {
-	if (a->calls.count != b->calls.count || !text_equal(a->trace->broken, b->trace->broken))
-		return false;
-	for (size_t i = 0; i < a->calls.count; i++)
-		if (!same_call(&a->calls.items[i], &b->calls.items[i]))
-			return false;
-	return true;
+	return cell_text(arena_adopt(&row->scratch, buffer_text(text)));
 }
 
-static uint64_t hash_stack(const struct strand *strand)
+static struct cell describe_stack(struct row *row, const struct stack *stack)
 {
-	uint64_t hash = 0;
-
-	array_each(call, &strand->calls)
-		hash = hash_text(hash_number(hash, identify(call).line), call_function(call));
-	return hash;
-}
-
-static void add_member(struct world *world, struct stack *stack, const struct actor *actor)
-{
-	struct maybe rank = actor->input->snapshot->rank;
-
-	stack->threads += stack->last_member != actor;
-	stack->last_member = actor;
-	stack->lanes++;
-	if (rank.known && (!stack->ranks || stack->ranks->number != rank.value))
-		stack->ranks = arena_copy(&world->arena, &(struct rank){ rank.value, stack->ranks },
-					  sizeof(struct rank));
-}
-
-static struct stack *find_stack(struct world *world, struct map *by_hash,
-				const struct strand *strand)
-{
-	uint64_t hash = hash_stack(strand);
-	struct stack *first = map_get(by_hash, hash), *stack = first;
-
-	while (stack && !same_stack(stack->example, strand))
-		stack = stack->same_hash;
-	if (!stack) {
-		stack = arena_alloc(&world->arena, sizeof(*stack));
-		*stack = (struct stack){ (int64_t)world->stacks.count + 1, strand,
-					 .same_hash = first };
-		map_put(by_hash, hash, stack);
-		array_add(&world->stacks, stack);
-	}
-	return stack;
-}
-
-static void group(struct world *world)
-{
-	struct map by_hash = { 0 };
-
-	if (world->stacks.count)
-		return;
-	array_each(actor, &world->actors) {
-		array_each(lane, &actor->thread->lanes) {
-			struct strand *strand = lane_strand(world, actor, lane);
-
-			strand->stack = strand->stack ?: find_stack(world, &by_hash, strand);
-			add_member(world, strand->stack, actor);
-		}
-	}
-	map_free(&by_hash, NULL);
-}
-
-static void describe_call(struct buffer *text, const struct call *call)
-{
-	struct identity identity = identify(call);
-
-	if (!identity.function)
-		buffer_format(text, "%s%s0x%" PRIx64, identity.file ?: "", identity.file ? "+" : "",
-			      identity.line);
-	else if (identity.file && identity.line)
-		buffer_format(text, "%s at %s:%" PRIu64, identity.function, identity.file,
-			      identity.line);
-	else if (call->displaced)
-		buffer_format(text, "%s (inactive)", identity.function);
-	else if (call->module && !call->frame->signal_stub)
-		buffer_format(text, "%s in %s", identity.function, call->module->module.path);
-	else
-		buffer_add_text(text, identity.function);
-}
-
-static char *describe_stack(const struct strand *strand)
-{
-	const struct call *calls = strand->calls.items;
 	struct buffer text = { 0 };
 
-	for (size_t i = 0, repeats; i < strand->calls.count; i += repeats) {
-		for (repeats = 1; i + repeats < strand->calls.count &&
-				  same_call(&calls[i], &calls[i + repeats]);)
+	for (const struct tree_node *node = stack->innermost; node->parent;) {
+		const struct tree_node *first = node;
+		size_t repeats = 0;
+
+		for (; node->parent && site_equal(&node->site, &first->site); node = node->parent)
 			repeats++;
-		buffer_add_text(&text, i ? "\n" : "");
-		describe_call(&text, &calls[i]);
-		if (repeats > 1)
-			buffer_format(&text, " (%zu times)", repeats);
+		buffer_add_text(&text, text.size ? "\n" : "");
+		site_describe(&text, &first->site, row->part->world->detail, repeats);
 	}
-	if (strand->trace->broken)
-		buffer_format(&text, "%s(ends early: %s)", text.size ? "\n" : "",
-			      strand->trace->broken);
-	return buffer_text(&text);
-}
-
-static char *describe_ranks(const struct stack *stack)
-{
-	AUTO_ARRAY range_list runs = { 0 };
-
-	for (const struct rank *rank = stack->ranks; rank; rank = rank->next)
-		array_add(&runs, rank->number, rank->number + 1);
-	return runs.count ? range_list_text(&runs) : NULL;
+	return text_cell(row, &text);
 }
 
 static struct rows list_stacks(const struct part *part)
 {
-	group(part->world);
-	return ROWS_OF(&part->world->stacks);
+	const struct call_tree *tree = world_call_tree(part->world);
+
+	return ROWS_OF(&tree->stacks);
 }
 
 static struct cell stack_cell(struct row *row, int column)
 {
-	const struct stack *stack = *(struct stack *const *)row->item;
+	struct stack *stack = *(struct stack *const *)row->item;
 
 	switch (column) {
 	case stacks_stack:
 		return cell_integer(stack->id);
 	case stacks_text:
-		return cell_text(arena_adopt(&row->scratch, describe_stack(stack->example)));
+		return describe_stack(row, stack);
 	case stacks_threads:
-		return cell_integer(stack->threads);
+		return threads_cell(row, &stack->crowd);
 	case stacks_lanes:
-		return cell_integer(stack->lanes);
+		return cell_integer(stack->crowd.lanes);
+	case stacks_node:
+		return cell_nonzero((uint64_t)stack->innermost->id);
 	default:
-		return cell_text(arena_adopt(&row->scratch, describe_ranks(stack)));
+		return ranks_cell(row, &stack->crowd);
 	}
 }
 
@@ -196,9 +76,74 @@ static struct rows list_member(const struct part *part, const struct lane *lane)
 static struct cell member_cell(struct row *row, int column)
 {
 	(void)column;
-	group(row->part->world);
+	world_call_tree(row->part->world);
 	return cell_integer(lane_strand(row->part->world, row->part->actor, row->lane)->stack->id);
 }
 
 const struct table stack_members_table = { &stack_members_schema, PER_THREAD, 2, NULL,
 					   member_cell,		  list_member };
+
+static struct rows list_nodes(const struct part *part)
+{
+	const struct call_tree *tree = world_call_tree(part->world);
+
+	return ROWS_OF(&tree->nodes);
+}
+
+static void draw_forks(struct buffer *text, const struct tree_node *node,
+		       const struct tree_node *branch, int room)
+{
+	if (!branch || !room)
+		return;
+	draw_forks(text, node, branch->parent->branch, room - 1);
+	buffer_add_text(text, branch == node ? (branch->is_last_child ? "└─ " : "├─ ")
+					     : (branch->is_last_child ? "   " : "│  "));
+}
+
+static struct cell draw(struct row *row, const struct tree_node *node, bool indented)
+{
+	struct buffer text = { 0 };
+
+	draw_forks(&text, node, node->branch, indented ? DRAWN_FORKS : 0);
+	site_describe(&text, &node->site, row->part->world->detail, indented ? node->repeats : 1);
+	return text_cell(row, &text);
+}
+
+static struct cell node_cell(struct row *row, int column)
+{
+	struct tree_node *node = *(struct tree_node *const *)row->item;
+	const struct site *site = &node->site;
+
+	switch (column) {
+	case call_tree_node:
+		return cell_integer(node->id);
+	case call_tree_parent:
+		return cell_nonzero((uint64_t)node->parent->id);
+	case call_tree_depth:
+		return cell_integer(node->depth);
+	case call_tree_function:
+		return cell_text(site->function);
+	case call_tree_file:
+		return cell_text(site->file);
+	case call_tree_line:
+		return cell_nonzero(site->line);
+	case call_tree_module:
+		return cell_text(site->module);
+	case call_tree_module_offset:
+		return cell_maybe(site->offset);
+	case call_tree_note:
+		return cell_text(site->note);
+	case call_tree_threads:
+		return threads_cell(row, &node->crowd);
+	case call_tree_lanes:
+		return cell_integer(node->crowd.lanes);
+	case call_tree_ranks:
+		return ranks_cell(row, &node->crowd);
+	case call_tree_label:
+		return draw(row, node, false);
+	default:
+		return node->repeats ? draw(row, node, true) : NULL_CELL;
+	}
+}
+
+const struct table call_tree_table = { &call_tree_schema, PER_WORLD, 200, list_nodes, node_cell };

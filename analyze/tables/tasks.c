@@ -5,7 +5,7 @@
 /* In a process's block of ids, those below are OpenMP's. */
 #define FIRST_CHAPEL_ID 20000000
 _Static_assert(OMP_TASK_LIMIT < FIRST_CHAPEL_ID &&
-		       FIRST_CHAPEL_ID + CHAPEL_MOST_TASKS <= IDS_PER_INPUT,
+		       FIRST_CHAPEL_ID + CHAPEL_MOST_TASKS <= IDS_PER_SNAPSHOT,
 	       "the ids of tasks overlap");
 
 bool task_is_shown(struct locale *locale, const struct chapel_task *task)

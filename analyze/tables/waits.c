@@ -13,7 +13,7 @@ static const char *const kind_names[] = {
 	[WAIT_TASKGROUP] = "taskgroup", [WAIT_IDLE] = "idle",
 	[WAIT_PIPE] = "pipe",		[WAIT_FILE_LOCK] = "file-lock",
 	[WAIT_CHILD] = "child",		[WAIT_SLEEP] = "sleep",
-	[WAIT_SYSCALL] = "syscall",
+	[WAIT_SYSCALL] = "syscall",	[WAIT_MPI] = "mpi",
 };
 
 static struct rows list_waits(const struct part *part)
@@ -40,7 +40,7 @@ static struct cell wait_cell(struct row *row, int column)
 {
 	const struct wait *wait = row->item;
 
-	bool is_openmp = wait->omp;
+	bool is_openmp = wait->omp, is_runtime = is_openmp || wait->kind == WAIT_MPI;
 
 	switch (column) {
 	case waits_kind:
@@ -61,9 +61,9 @@ static struct cell wait_cell(struct row *row, int column)
 		return cell_text(wait->actor->thread->peer_name);
 	case waits_spinning:
 		return cell_integer(wait->blockage.spinning ||
-				    (is_openmp && !wait->blockage.syscall));
+				    (is_runtime && !wait->blockage.syscall));
 	case waits_timed: /* a runtime may sleep in short steps */
-		return cell_integer(wait->blockage.timed && !is_openmp);
+		return cell_integer(wait->blockage.timed && !is_runtime);
 	case waits_region:
 		return is_openmp && wait->omp->region
 			       ? cell_integer(

@@ -50,6 +50,17 @@ static void classify_syscall(const struct inquiry *inquiry, struct wait *wait)
 					    : name;
 }
 
+static void classify_mpi(struct wait *wait)
+{
+	const struct actor *actor = wait->actor;
+
+	if (!actor->mpi.entry || mpi_call_is_local(actor->mpi.name) || wait->omp)
+		return;
+	wait->kind = WAIT_MPI;
+	wait->object = actor->mpi.name;
+	wait->address = 0;
+}
+
 const struct omp_runtime *wait_runtime(const struct wait *wait)
 {
 	const struct omp_runtime *runtime = NULL;
@@ -116,6 +127,8 @@ static void inquire(struct world *world, struct input *input)
 	for (struct wait *wait = inquiry.waits; wait < inquiry.waits + inquiry.count; wait++) {
 		if (!wait->kind)
 			classify_pthread(&inquiry, wait);
+		if (!wait->owner)
+			classify_mpi(wait);
 		if (!wait->kind && wait->blockage.syscall)
 			classify_syscall(&inquiry, wait);
 		wait->blockage.timed |= is_runtime_housekeeping(wait);

@@ -80,6 +80,11 @@ void file_raise_limit(void)
 	}
 }
 
+bool file_is_one_too_many(int fd)
+{
+	return fd >= getdtablesize() / 2;
+}
+
 bool file_checksum(int fd, uint64_t *ret)
 {
 	uint8_t piece[64 * KIB];

@@ -19,6 +19,8 @@ bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int file_open_regular(const char *path, uint64_t *size);
 /* Each input and each module may hold a descriptor. */
 void file_raise_limit(void);
+/* Whether a new descriptor shows that half of all are in use, so that it should not be kept. */
+bool file_is_one_too_many(int fd);
 /* The CRC-32 of the whole file. */
 bool file_checksum(int fd, uint64_t *ret);
 /* Leaves holes where the data has pages of zeros. */

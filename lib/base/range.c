@@ -2,6 +2,7 @@
 
 #include "lib/base/bytes.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 void range_list_add(range_list *list, struct range range)
@@ -39,6 +40,29 @@ char *range_list_text(range_list *list)
 			buffer_format(&text, "-%" PRIu64, run->end - 1);
 	}
 	return buffer_text(&text);
+}
+
+static bool take_number(const char **text, uint64_t *ret)
+{
+	char *end;
+	bool is_number = isdigit((unsigned char)**text);
+
+	*ret = strtoull(*text, &end, 10);
+	*text = end;
+	return is_number && *ret < UINT64_MAX;
+}
+
+bool range_list_parse(const char *text, range_list *list)
+{
+	for (uint64_t first, last; *text; text += *text == ',') {
+		if (!take_number(&text, &first))
+			return false;
+		last = first;
+		if (*text == '-' && (text++, !take_number(&text, &last) || last < first))
+			return false;
+		range_list_add(list, (struct range){ first, last + 1 });
+	}
+	return true;
 }
 
 int address_compare(const void *a, const void *b)

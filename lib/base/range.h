@@ -44,6 +44,9 @@ void range_list_merge(range_list *list, uint64_t unit);
 /* Merges them, and writes them as "0-3,7". To free. */
 char *range_list_text(range_list *list);
 
+/* Appends those of such a text. False if it is not one. */
+bool range_list_parse(const char *text, range_list *list);
+
 /* By start; of two that start together, the longer comes first. */
 int range_compare(const void *a, const void *b);
 

@@ -27,7 +27,9 @@ static struct elf_file *wrap(Elf *elf, const char *path, int fd)
 	struct elf_file *file = NEW(struct elf_file);
 	GElf_Ehdr header;
 
-	*file = (struct elf_file){ .elf = elf, .path = must_copy(path), .fd = fd };
+	*file = (struct elf_file){
+		.elf = elf, .path = must_copy(path), .on_disk = fd >= 0, .fd = fd
+	};
 	if (elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
 		elf_file_close(file);
 		return NULL;
@@ -44,7 +46,21 @@ struct elf_file *elf_file_open(const char *path)
 	int fd = file_open_regular(path, &size);
 
 	elf_version(EV_CURRENT);
-	return fd < 0 ? NULL : wrap(elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL), path, fd);
+
+	struct elf_file *file =
+		fd < 0 ? NULL : wrap(elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL), path, fd);
+
+	if (file && file_is_one_too_many(fd) && !elf_cntl(file->elf, ELF_C_FDREAD)) {
+		close(fd);
+		file->fd = -1;
+	}
+	return file;
+}
+
+int elf_file_descriptor(const struct elf_file *file)
+{
+	return file->on_disk && file->fd < 0 ? file_open_regular(file->path, &(uint64_t){ 0 })
+					     : dup(file->fd);
 }
 
 struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size)

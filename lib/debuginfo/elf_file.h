@@ -9,7 +9,8 @@
 struct elf_file {
 	Elf *elf;
 	char *path;
-	int fd; /* -1 unless it is a file of its own */
+	bool on_disk; /* it is a file of its own */
+	int fd;	      /* of that, while descriptors are plentiful; or -1 */
 	struct encoding encoding;
 	uint16_t machine;
 	ARRAY(void *) buffers;
@@ -29,6 +30,8 @@ struct elf_file *elf_file_from_source(const char *path, const struct source *sou
 				      uint64_t offset, size_t size);
 void elf_file_close(struct elf_file *file);
 
+/* A new descriptor for one that is `on_disk`; or -1. */
+int elf_file_descriptor(const struct elf_file *file);
 struct bytes elf_file_bytes(const struct elf_file *file);
 struct bytes elf_file_build_id(const struct elf_file *file);
 /* NULL if it is absent, or has no contents in this file. */

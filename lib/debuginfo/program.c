@@ -155,6 +155,14 @@ const struct symbol *program_symbol_at(struct program *program, uint64_t address
 	return image ? symbol_at(image_symbols(image), address - (*module)->bias) : NULL;
 }
 
+const char *program_symbol_name(struct program *program, uint64_t address)
+{
+	struct loaded_module *module = program_module_at(program, address);
+	struct image *image = program_image(program, module);
+
+	return image ? image_symbol_name(image, address - module->bias) : NULL;
+}
+
 char *program_describe_address(struct program *program, uint64_t address)
 {
 	struct loaded_module *module;

@@ -76,6 +76,8 @@ uint64_t program_symbol_in(struct program *program, struct loaded_module *module
 /* The symbol that holds the address, or NULL. Its own address is the file's: see `bias`. */
 const struct symbol *program_symbol_at(struct program *program, uint64_t address,
 				       struct loaded_module **module);
+/* Its mangled name alone, which for a few addresses is quicker; or NULL. */
+const char *program_symbol_name(struct program *program, uint64_t address);
 /* "name" or "name+0x10"; or NULL. To free. */
 char *program_describe_address(struct program *program, uint64_t address);
 

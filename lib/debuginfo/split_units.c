@@ -39,8 +39,8 @@ struct elf_file *split_unit_find(struct unit *unit)
 
 static int descriptor_for(const struct elf_file *file)
 {
-	if (file->fd >= 0)
-		return dup(file->fd);
+	if (file->on_disk)
+		return elf_file_descriptor(file);
 
 	size_t size = range_size(file->origin.range);
 	AUTO_FREE void *contents = must_resize(NULL, size, 1);

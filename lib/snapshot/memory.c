@@ -1,5 +1,7 @@
 #include "lib/snapshot/memory.h"
 
+#include "lib/base/file.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -68,6 +70,17 @@ struct source *source_from_mapping(void *start, size_t size)
 
 	source->destroy = destroy_mapping;
 	return source;
+}
+
+struct source *source_from_input(int fd, uint64_t size)
+{
+	void *data = file_is_one_too_many(fd) ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0)
+					      : MAP_FAILED;
+
+	if (data == MAP_FAILED)
+		return source_from_fd(fd);
+	close(fd);
+	return source_from_mapping(data, size);
 }
 
 size_t source_read(const struct source *source, void *data, size_t size, uint64_t offset)

@@ -17,6 +17,8 @@ struct source {
 
 /* Takes over the descriptor. */
 struct source *source_from_fd(int fd);
+/* Likewise, for a file that no longer changes. It is mapped and closed if descriptors run short. */
+struct source *source_from_input(int fd, uint64_t size);
 /* Takes over the contents. */
 struct source *source_from_buffer(struct buffer *buffer);
 struct source *source_from_mapping(void *start, size_t size);

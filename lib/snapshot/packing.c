@@ -2,12 +2,13 @@
 
 #include "lib/base/file.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Larger blocks than this are as slow as no index. */
 #define BLOCK_LIMIT (64 * MIB)
-#define CACHED_BLOCKS 8
+#define CACHED_BLOCKS (2 * PACKED_READERS)
 #define PIECE_SIZE (256 * KIB)
 
 static const struct codec *const codecs[] = { &zstd_codec, &xz_codec, &gzip_codec };
@@ -45,6 +46,33 @@ static struct cached_block {
 	const struct block *block;
 	uint8_t *plain;
 } cache[CACHED_BLOCKS];
+static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Removes the block, or else the oldest, so that it can be used without the lock. */
+static struct cached_block take_cached(const struct block *block)
+{
+	size_t slot = 0;
+
+	pthread_mutex_lock(&cache_lock);
+	while (slot < CACHED_BLOCKS - 1 && cache[slot].block != block)
+		slot++;
+
+	struct cached_block found = cache[slot];
+
+	memmove(cache + slot, cache + slot + 1, (CACHED_BLOCKS - 1 - slot) * sizeof(*cache));
+	cache[CACHED_BLOCKS - 1] = (struct cached_block){ 0 };
+	pthread_mutex_unlock(&cache_lock);
+	return found;
+}
+
+static void put_cached(struct cached_block newest)
+{
+	pthread_mutex_lock(&cache_lock);
+	free(cache[CACHED_BLOCKS - 1].plain);
+	memmove(cache + 1, cache, (CACHED_BLOCKS - 1) * sizeof(*cache));
+	cache[0] = newest;
+	pthread_mutex_unlock(&cache_lock);
+}
 
 static uint8_t *unpack_block(const struct indexed_source *indexed, const struct block *block,
 			     uint8_t *reused)
@@ -64,34 +92,31 @@ static ssize_t read_indexed(const struct source *source, void *data, size_t size
 {
 	struct indexed_source *indexed = (struct indexed_source *)source;
 	const struct block *block = range_find(&indexed->blocks, offset);
-	size_t slot = 0;
 
 	if (!block)
 		return 0;
-	while (slot < CACHED_BLOCKS - 1 && cache[slot].block != block)
-		slot++;
 
-	struct cached_block found = cache[slot];
+	struct cached_block found = take_cached(block);
 
 	if (found.block != block)
 		found = (struct cached_block){ block, unpack_block(indexed, block, found.plain) };
-	memmove(cache + 1, cache, slot * sizeof(*cache));
-	cache[0] = found;
-	if (!found.plain) {
-		indexed->source.damaged = true;
-		return -1;
-	}
 	size = MIN(size, block->plain.end - offset);
-	memcpy(data, found.plain + (offset - block->plain.start), size);
-	return (ssize_t)size;
+	if (found.plain)
+		memcpy(data, found.plain + (offset - block->plain.start), size);
+	else
+		indexed->source.damaged = true;
+	put_cached(found);
+	return found.plain ? (ssize_t)size : -1;
 }
 
 static void destroy_indexed(struct source *source)
 {
 	struct indexed_source *indexed = (struct indexed_source *)source;
 
+	pthread_mutex_lock(&cache_lock);
 	for (size_t slot = 0; slot < CACHED_BLOCKS; slot++)
 		cache[slot].block = NULL;
+	pthread_mutex_unlock(&cache_lock);
 	indexed->file->destroy(indexed->file);
 	array_free(&indexed->blocks);
 	free(indexed);
@@ -159,7 +184,7 @@ static struct error *unpack_stream(const struct codec *codec, const struct sourc
 
 struct error *packed_open(int fd, uint64_t size, uint64_t limit, struct opened_file *ret)
 {
-	struct source *file = source_from_fd(fd);
+	struct source *file = source_from_input(fd, size);
 	const struct codec *codec = codec_for_contents(file);
 
 	*ret = (struct opened_file){ file, size };
@@ -175,6 +200,6 @@ struct error *packed_open(int fd, uint64_t size, uint64_t limit, struct opened_f
 	if (error)
 		close_pointee(&plain);
 	else
-		ret->source = source_from_fd(plain);
+		ret->source = source_from_input(plain, ret->size);
 	return error;
 }

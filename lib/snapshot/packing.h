@@ -46,6 +46,9 @@ extern const struct codec zstd_codec, xz_codec, gzip_codec;
 /* NULL if the name has no such suffix. */
 const struct codec *codec_for_name(const char *path);
 
+/* So many threads can read compressed files at once without evicting each other's blocks. */
+#define PACKED_READERS 8UL
+
 struct opened_file {
 	struct source *source; /* of the plain bytes */
 	uint64_t size;

@@ -246,7 +246,10 @@ finding (severity, snapshot, kind, thread, message) as (
            || char(10) || 'Each has its own threads, locks and settings. Link everything with one.'
     from omp_runtimes
     group by snapshot
-    having count(*) > 1)
+    having count(*) > 1
+
+    union all
+    select * from job_findings)
 
 select snapshot, kind, thread, message
 from finding

@@ -50,6 +50,28 @@ static NOINLINE void exchange(int rank, int size)
 	}
 }
 
+static NOINLINE void poll_for_message(void)
+{
+	for (int arrived = 0; !arrived; usleep(100000))
+		MPI_Iprobe(MPI_ANY_SOURCE, 7, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
+}
+
+static void slow_operator(void *in, void *out, int *count, MPI_Datatype *type)
+{
+	(void)in, (void)type;
+	*(double *)out = compute(*count);
+}
+
+static NOINLINE void apply_operator(void)
+{
+	double in = 1, out = 1;
+	MPI_Op slow;
+
+	MPI_Op_create(slow_operator, 1, &slow);
+	MPI_Reduce_local(&in, &out, 1, MPI_DOUBLE, slow);
+	KEEP(out);
+}
+
 static void *announce_soon(void *unused)
 {
 	usleep(200000);
@@ -77,6 +99,10 @@ int main(int argc, char **argv)
 
 	if (!strcmp(way, "waitall"))
 		exchange(rank, size);
+	if (odd && !strcmp(way, "poll"))
+		poll_for_message();
+	if (odd && !strcmp(way, "operator"))
+		apply_operator();
 	if (odd && !strcmp(way, "receive"))
 		receive((rank + 1) % size);
 	if (odd && (!strcmp(way, "crash") || !strcmp(way, "abort")))

@@ -1,0 +1,338 @@
+#include "analyze/saved/reading.h"
+
+#include "analyze/saved/format.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MAGIC "SQLite format 3"
+#define HEADER_SIZE 100
+enum { JOURNAL_KIND_AT = 18, VERSION_AT = 60, APPLICATION_ID_AT = 68 };
+#define WRITE_AHEAD_LOG 2
+/* Far above any job, and low enough that the ids of all inputs fit together. */
+#define MOST_IDS UINT32_MAX
+/* A row's place in an index has this many bits. */
+#define MOST_ROWS (UINT64_C(1) << 28)
+
+static enum saved_kind kind_of(const uint8_t header[HEADER_SIZE])
+{
+	if (memcmp(header, MAGIC, sizeof(MAGIC)) != 0)
+		return NOT_A_DATABASE;
+	return bytes_to_number(header + APPLICATION_ID_AT, 4, true) == SAVED_APPLICATION_ID
+		       ? OUR_DATABASE
+		       : OTHER_DATABASE;
+}
+
+enum saved_kind saved_kind_at(const char *path)
+{
+	uint8_t header[HEADER_SIZE] = { 0 };
+	AUTO_CLOSE fd = file_open_regular(path, &(uint64_t){ 0 });
+
+	return fd >= 0 && read(fd, header, sizeof(header)) > 0 ? kind_of(header) : NOT_A_DATABASE;
+}
+
+/* The kernel keeps the pages cached; this only keeps a merge from seeming to need them all. */
+static void release_pages(const struct saved *saved)
+{
+	madvise((void *)saved->mapping.data, saved->mapping.size, MADV_DONTNEED);
+}
+
+static struct error *map_file(struct saved *saved)
+{
+	uint64_t size = 0;
+	AUTO_CLOSE fd = file_open_regular(saved->path, &size);
+
+	if (fd >= 0 && size < HEADER_SIZE)
+		return error_new("the database is cut");
+
+	const uint8_t *data = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (data == MAP_FAILED)
+		return error_system("cannot read the database");
+	saved->mapping = (struct bytes){ data, size };
+
+	uint64_t version = bytes_to_number(data + VERSION_AT, 4, true);
+
+	if (kind_of(data) != OUR_DATABASE)
+		return error_new("an SQLite database, but not one that panalyze --db wrote");
+	if (version > SAVED_VERSION)
+		return error_new("a database of format version %d, and this panalyze reads up to "
+				 "version %d; use a newer one",
+				 (int)version, SAVED_VERSION);
+	if (data[JOURNAL_KIND_AT] == WRITE_AHEAD_LOG)
+		return error_new("the database is in WAL mode; undo that with sqlite3's "
+				 "pragma journal_mode = delete");
+	return NULL;
+}
+
+/* Only plain tables can be read: a view or a virtual table would run what the file says. */
+static bool connect(struct saved *saved)
+{
+	return !sqlite3_open_v2(":memory:", &saved->database, SQLITE_OPEN_READWRITE, NULL) &&
+	       !sqlite3_db_config(saved->database, SQLITE_DBCONFIG_LOOKASIDE, NULL, 0, 0) &&
+	       !sqlite3_db_config(saved->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL) &&
+	       !sqlite3_db_config(saved->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL) &&
+	       !sqlite3_drop_modules(saved->database, NULL) &&
+	       !sqlite3_deserialize(saved->database, "main", (uint8_t *)saved->mapping.data,
+				    (int64_t)saved->mapping.size, (int64_t)saved->mapping.size,
+				    SQLITE_DESERIALIZE_READONLY) &&
+	       !sqlite3_exec(saved->database, "pragma cell_size_check = on; pragma cache_size = 8",
+			     NULL, NULL, NULL);
+}
+
+static struct error *read_about(struct saved *saved, sqlite3_stmt *about)
+{
+	for (int kind = 0; kind < COUNTED_IDS; kind++) {
+		saved->counts[kind] = sqlite3_column_int64(about, kind);
+		if ((uint64_t)saved->counts[kind] > MOST_IDS)
+			return error_new("it claims over %u rows in a table", MOST_IDS);
+	}
+	saved->detail = detail_named((const char *)sqlite3_column_text(about, COUNTED_IDS) ?: "");
+	saved->unfolded = sqlite3_column_int(about, COUNTED_IDS + 1);
+	return saved->detail ? NULL : error_new("the database is damaged: it names no detail");
+}
+
+static struct error *open_mapped(struct saved *saved)
+{
+	sqlite3_stmt *about = NULL;
+
+	TRY(map_file(saved));
+
+	bool found = connect(saved) &&
+		     !sqlite3_prepare_v2(saved->database,
+					 "select " SAVED_ABOUT_COLUMNS " from " SAVED_ABOUT, -1,
+					 &about, NULL) &&
+		     sqlite3_step(about) == SQLITE_ROW;
+	struct error *error = found ? read_about(saved, about)
+				    : error_new("the database is cut or damaged: %s",
+						sqlite3_errmsg(saved->database));
+
+	sqlite3_finalize(about);
+	release_pages(saved);
+	return error;
+}
+
+struct error *saved_open(const char *path, struct saved **ret)
+{
+	struct saved *saved = NEW(struct saved);
+
+	saved->path = must_copy(path);
+
+	struct error *error = open_mapped(saved);
+
+	if (error)
+		saved_close(saved);
+	else
+		*ret = saved;
+	return error_wrap(error, "%s", path);
+}
+
+static void free_table(void *pointer)
+{
+	struct saved_table *table = pointer;
+
+	sqlite3_finalize(table->statement);
+	free(table->row_ids);
+	free(table);
+}
+
+void saved_close(struct saved *saved)
+{
+	map_free(&saved->tables, free_table);
+	map_free(&saved->stacks, NULL);
+	sqlite3_close(saved->database);
+	if (saved->mapping.size)
+		munmap((void *)saved->mapping.data, saved->mapping.size);
+	free(saved->damage);
+	free(saved->path);
+	free(saved);
+}
+
+void saved_note_damage(struct saved *saved, const char *why)
+{
+	saved->damage = saved->damage ?: must_copy(why);
+}
+
+bool saved_has_table(const struct saved *saved, const char *name)
+{
+	return !sqlite3_table_column_metadata(saved->database, "main", name, NULL, NULL, NULL, NULL,
+					      NULL, NULL);
+}
+
+static sqlite3_stmt *select_from(const struct saved_table *table, const char *what,
+				 const char *condition)
+{
+	AUTO_FREE char *sql =
+		must_format("select %s from %s %s", what, table->schema->name, condition);
+	sqlite3_stmt *statement = NULL;
+
+	if (sqlite3_prepare_v2(table->saved->database, sql, -1, &statement, NULL))
+		saved_note_damage(table->saved, sqlite3_errmsg(table->saved->database));
+	return statement;
+}
+
+static bool step(const struct saved_table *table, sqlite3_stmt *statement)
+{
+	int status = statement ? sqlite3_step(statement) : SQLITE_DONE;
+
+	if (status != SQLITE_ROW && status != SQLITE_DONE)
+		saved_note_damage(table->saved, sqlite3_errstr(status));
+	return status == SQLITE_ROW;
+}
+
+static int64_t number_from(const struct saved_table *table, const char *what)
+{
+	sqlite3_stmt *statement = select_from(table, what, "");
+	int64_t number = step(table, statement) ? sqlite3_column_int64(statement, 0) : -1;
+
+	sqlite3_finalize(statement);
+	return number;
+}
+
+/* Its owner may have deleted rows, which leaves gaps. */
+static void count_rows(struct saved_table *table)
+{
+	int64_t count = number_from(table, "count(*)");
+	ARRAY(int64_t) ids = { 0 };
+
+	if (count > (int64_t)MOST_ROWS) {
+		saved_note_damage(table->saved, "a table has more rows than the limit of 2^28");
+	} else if (!count || (number_from(table, "max(rowid)") == count &&
+			      number_from(table, "min(rowid)") == 1)) {
+		table->count = (size_t)count;
+	} else {
+		sqlite3_stmt *statement = select_from(table, "rowid", "order by rowid");
+
+		while (ids.count < MIN(MOST_ROWS, table->saved->mapping.size) &&
+		       step(table, statement))
+			array_add(&ids, sqlite3_column_int64(statement, 0));
+		sqlite3_finalize(statement);
+		table->row_ids = ids.items;
+		table->count = ids.count;
+	}
+}
+
+static void find_columns(struct saved_table *table)
+{
+	const struct column *columns = table->schema->columns;
+
+	table->statement = select_from(table, "rowid, *", "where rowid >= ? order by rowid");
+	for (int theirs = 1; theirs < sqlite3_column_count(table->statement); theirs++)
+		for (size_t ours = 0; columns[ours].name; ours++)
+			if (!strcasecmp(columns[ours].name,
+					sqlite3_column_name(table->statement, theirs)))
+				table->columns[ours] = (uint16_t)theirs;
+}
+
+struct saved_table *saved_table(struct saved *saved, const struct table_schema *schema)
+{
+	struct saved_table *table = map_get(&saved->tables, (uintptr_t)schema);
+
+	if (table)
+		return table;
+	table = NEW(struct saved_table);
+	*table = (struct saved_table){ saved, schema, !saved_has_table(saved, schema->name),
+				       .at = SIZE_MAX };
+	map_put(&saved->tables, (uintptr_t)schema, table);
+	if (!table->missing)
+		count_rows(table);
+	if (table->count)
+		find_columns(table);
+	if (!table->missing)
+		release_pages(saved);
+	return table;
+}
+
+static bool move_to(struct saved_table *table, size_t row)
+{
+	if (!table->statement)
+		return false;
+	if (table->at == SIZE_MAX || row != table->at + 1) {
+		sqlite3_reset(table->statement);
+		sqlite3_bind_int64(table->statement, 1,
+				   table->row_ids ? table->row_ids[row] : (int64_t)row + 1);
+	} else if (row + 1 == table->count || row % MIB == 0) {
+		release_pages(table->saved);
+	}
+	table->at = step(table, table->statement) ? row : SIZE_MAX;
+	if (table->at != row)
+		saved_note_damage(table->saved, "a table ends early");
+	return table->at == row;
+}
+
+struct cell saved_cell(struct saved_table *table, size_t row, int column)
+{
+	if (!table->columns[column] || (table->at != row && !move_to(table, row)))
+		return NULL_CELL;
+	return cell_from_sql(sqlite3_column_value(table->statement, table->columns[column]));
+}
+
+struct cell saved_renumbered(struct saved_table *table, size_t row, int column)
+{
+	const struct saved *saved = table->saved;
+	enum id_kind kind = table->schema->columns[column].ids;
+	struct cell cell = saved_cell(table, row, column);
+
+	if (kind == ID_NONE || !cell.type)
+		return cell;
+
+	int64_t id = (int64_t)cell_as_integer(cell).value;
+	int64_t unit = kind == ID_IN_SNAPSHOT ? IDS_PER_SNAPSHOT : 1;
+	const int64_t *stack = kind == ID_STACK ? map_get(&saved->stacks, (uint64_t)id) : NULL;
+
+	kind = kind == ID_IN_SNAPSHOT ? ID_SNAPSHOT : kind;
+	if (stack)
+		return cell_integer(*stack);
+	if (kind != ID_STACK && id >= 1 && id <= saved->counts[kind] * unit)
+		return cell_integer(saved->before[kind] * unit + id);
+	saved_note_damage(table->saved, "an id names nothing that it holds");
+	return NULL_CELL;
+}
+
+void saved_add_pointers(struct saved *saved, struct world *world)
+{
+	static const struct column columns[] = { { "value" }, { 0 } };
+	static const struct table_schema schema = { SAVED_POINTERS, .columns = columns };
+	struct saved_table *table = saved_table(saved, &schema);
+
+	for (size_t row = 0; row < table->count; row++)
+		map_put(&world->pointers, cell_as_integer(saved_cell(table, row, 0)).value, world);
+}
+
+struct error *saved_damage(const struct world *world)
+{
+	array_each(saved, &world->saved)
+		if ((*saved)->damage)
+			return error_new("%s is damaged, so rows are missing or wrong: %s",
+					 (*saved)->path, (*saved)->damage);
+	return NULL;
+}
+
+void saved_report_missing(const struct world *world)
+{
+	AUTO_BUFFER names = { 0 };
+	const struct saved *first = NULL;
+	size_t count = 0;
+
+	array_each(saved, &world->saved) {
+		bool lacks = false;
+
+		for (const struct table_schema *const *schema = schema_tables; *schema; schema++) {
+			const struct saved_table *table =
+				map_get(&(*saved)->tables, (uintptr_t)*schema);
+
+			lacks |= table && table->missing;
+			if (table && table->missing && !first)
+				buffer_format(&names, "%s%s", names.size ? ", " : "",
+					      (*schema)->name);
+		}
+		first = first ?: lacks ? *saved : NULL;
+		count += lacks;
+	}
+	if (first)
+		text_notice("%s was saved without %s, so it adds no rows there%s", first->path,
+			    buffer_text(&names),
+			    count > 1 ? "; other databases lack tables too" : "");
+}
