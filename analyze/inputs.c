@@ -6,6 +6,8 @@
 #include "capture/dumps.h"
 #include "capture/nvidia/dump.h"
 #include "capture/waiting.h"
+#include "lib/base/text.h"
+#include "lib/snapshot/core_read.h"
 
 /* Holds the place of a file that gave nothing, so that `problems` has a row for it. */
 static void add_unreadable(struct inputs *inputs, const struct input_file *file)
@@ -15,8 +17,11 @@ static void add_unreadable(struct inputs *inputs, const struct input_file *file)
 	snapshot->path = arena_text(&snapshot->arena, file->path);
 	snapshot->complete = false;
 	snapshot->hostless = true;
-	snapshot_add_problem(snapshot, "file", "copy it again, or remove it", "%s",
-			     file->error->message)
+	snapshot_add_problem(snapshot, "file",
+			     text_ends_with(file->path, FAILED_SUFFIX)
+				     ? FAILED_ADVICE
+				     : "copy it again, or remove it",
+			     "%s", file->error->message)
 		->said = !file->in_folder;
 	array_add(&inputs->snapshots, snapshot);
 }

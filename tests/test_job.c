@@ -10,7 +10,7 @@
 #define IDLE "'exec hazard 1 idle' "
 #define RANKS                                                                                      \
 	"select group_concat(coalesce(rank, '?') || '/' || coalesce(job_size, '?'), ' ') "         \
-	"from (select * from snapshots order by rank)"
+	"from (select * from snapshots where pid order by rank)"
 #define PROGRAMS                                                                                   \
 	"select distinct thread_name from threads join snapshots using (snapshot) where tid = pid"
 #define STRAGGLERS                                                                                 \

@@ -265,7 +265,7 @@ static int clean_up(void **state)
 {
 	(void)state;
 	end_children();
-	return run("rm -rf ./* ./.pcap*").status;
+	return run("find . -mindepth 1 -delete").status;
 }
 
 static void on_alarm(int number)
