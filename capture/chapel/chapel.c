@@ -108,12 +108,16 @@ static bool add_log(const struct target *target, const struct open_file *file, b
 	if (!log.source && is_named_as_log(file->path))
 		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, "query its folder instead",
 				     "the Chapel log %s is left out: %m", file->path);
-	/* Each record is one write, which leaves the position at the file's end. */
-	log.size = MIN(log.size, file->position.value);
 	if (!log.source || !chapel_is_log(&log))
 		return false;
 
-	struct error *error = chapel_header_read(&log, &header);
+	/* Each record is one write, which leaves the position at the file's end. */
+	bool shrunk = log.size < file->position.value;
+
+	log.size = file->position.value;
+
+	struct error *error = shrunk ? error_new("it has been cut or replaced")
+				     : chapel_header_read(&log, &header);
 
 	if (error) {
 		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, "keep a copy of its folder",

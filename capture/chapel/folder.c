@@ -1,13 +1,13 @@
 #include "capture/chapel/folder.h"
 
 #include "capture/chapel/header.h"
-
 #include "lib/base/text.h"
 
 #include <dirent.h>
-
 #include <sys/stat.h>
 
+/* `panalyze --extract` leaves R-names beside a log that is not locale 0's. */
+#define NAMES "names"
 #define CHECK_FILE "copy the file again, or expect totals without it"
 
 struct candidate {
@@ -55,12 +55,11 @@ static struct snapshot *snapshot_of(struct candidate *candidate)
 	return snapshot;
 }
 
-/* `panalyze --extract` leaves this beside a log that is not locale 0's. */
 static void add_names(struct snapshot *snapshot)
 {
 	CLEANUP(close_candidate)
 	struct candidate names = open_candidate(
-		must_format("%.*snames", (int)chapel_path_stem(snapshot->path), snapshot->path));
+		must_format("%.*s" NAMES, (int)chapel_path_stem(snapshot->path), snapshot->path));
 
 	names.dump.format = DUMP_CHAPEL_NAMES;
 	if (!names.error)
@@ -68,7 +67,7 @@ static void add_names(struct snapshot *snapshot)
 }
 
 /* A run overwrites the files from 0 up, so the first is the newest. */
-static struct error *add_run(struct chapel_folders *folders, family *files)
+static struct error *add_run(struct chapel_folders *folders, family *files, bool *found)
 {
 	struct candidate *newest = NULL;
 
@@ -77,6 +76,7 @@ static struct error *add_run(struct chapel_folders *folders, family *files)
 			newest = file;
 	if (!newest)
 		return NULL;
+	*found = true;
 	if (newest->error)
 		return error_new("%s: %s", newest->path, newest->error->message);
 
@@ -102,14 +102,8 @@ static struct error *add_run(struct chapel_folders *folders, family *files)
 /* Frees the files. */
 static struct error *finish_family(struct chapel_folders *folders, family *files, bool *found)
 {
-	struct error *error = NULL;
-	bool has_log = false;
+	struct error *error = add_run(folders, files, found);
 
-	array_each(file, files)
-		has_log |= file->is_log;
-	if (has_log)
-		error = add_run(folders, files);
-	*found |= has_log;
 	array_each(file, files)
 		close_candidate(file);
 	array_free(files);
@@ -184,12 +178,16 @@ struct error *chapel_folders_open(struct chapel_folders *folders, const char *pa
 
 	const char *name = basename(path);
 	AUTO_FREE char *prefix = must_format("%.*s", (int)(name - path), path);
+	AUTO_FREE char *member =
+		text_ends_with(name, "-" NAMES)
+			? must_format("%.*s0", (int)(strlen(name) - strlen(NAMES)), name)
+			: must_copy(name);
 	family alone = { 0 };
 	struct error *error = NULL;
 
 	array_push(&alone, open_candidate(must_copy(path)));
-	if (chapel_path_stem(name) && (alone.items->is_log || !status.st_size))
-		error = open_families(folders, prefix, name, found);
+	if (chapel_path_stem(member) && (alone.items->is_log || !status.st_size))
+		error = open_families(folders, prefix, member, found);
 	alone.items->is_log &= !*found;
 	error_keep_first(&error, finish_family(folders, &alone, found));
 	return error;
