@@ -7,7 +7,7 @@
 
 static struct error *capture_chip(const struct capture_request *request, struct snapshot *snapshot)
 {
-	struct core_writer writer = { request->core, request->progress };
+	struct core_writer writer = { request->core, request->progress, request->codec };
 	struct device *host = snapshot_host(snapshot);
 
 	machine_read(snapshot);
@@ -20,8 +20,6 @@ static struct error *capture_chip(const struct capture_request *request, struct 
 	host->taken_at = snapshot->dumps.items->taken_at;
 	if (request->core < 0)
 		return NULL;
-	if (request->codec)
-		return core_write_packed(&writer, snapshot, request->codec);
 	return core_write_memory(&writer, snapshot) ?: core_write_rest(&writer, snapshot);
 }
 

@@ -2,11 +2,14 @@
 
 #include "capture/chapel/header.h"
 #include "capture/epiphany/cores.h"
+#include "capture/epiphany/epiphany.h"
 #include "capture/gpu/gpu.h"
 #include "capture/nvidia/dump.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/epiphany.h"
 #include "lib/snapshot/device_file.h"
+
+#include <unistd.h>
 
 static struct error *read_dump(struct snapshot *snapshot, const struct dump *dump)
 {
@@ -43,20 +46,45 @@ struct error *dumps_read(struct snapshot *snapshot, const struct epiphany_option
 	return error;
 }
 
+static void give_up(struct snapshot *snapshot, const struct dump *dump, const struct error *error)
+{
+	bool is_log = text_equal(dump->format, DUMP_CHAPEL), is_chip = dump->holds && !is_log;
+	AUTO_FREE char *what =
+		is_log ? must_copy("Chapel log") : must_format("%s's state", dump->holds ?: "GPU");
+
+	array_each(source, &snapshot->sources) {
+		if (*source == dump->source) {
+			(*source)->destroy(*source);
+			*source = source_from_buffer(&(struct buffer){ 0 });
+		}
+	}
+	snapshot->partial |= is_chip;
+	snapshot_add_problem(snapshot,
+			     is_log    ? PROBLEM_CHAPEL
+			     : is_chip ? PROBLEM_EPIPHANY
+				       : PROBLEM_GPU,
+			     "write the snapshot where there is more room",
+			     "the %s was left out: %s", what, error->message);
+}
+
 void dumps_give_up(struct snapshot *snapshot, struct error *error)
 {
-	bool has_log = snapshot_dump(snapshot, DUMP_CHAPEL);
-	const char *what = has_log ? "the Chapel log, with any device's state," : "the GPU's state";
-
 	array_each(dump, &snapshot->dumps)
-		array_each(source, &snapshot->sources)
-			if (*source == dump->source) {
-				(*source)->destroy(*source);
-				*source = source_from_buffer(&(struct buffer){ 0 });
-			}
+		give_up(snapshot, dump, error);
 	snapshot->dumps.count = 0;
-	snapshot_add_problem(snapshot, has_log ? PROBLEM_CHAPEL : PROBLEM_GPU,
-			     "write the snapshot where there is more room", "%s was left out: %s",
-			     what, error->message);
 	error_free(error);
+}
+
+struct error *dumps_write_rest(struct core_writer *writer, struct snapshot *snapshot)
+{
+	struct core_writer before = *writer;
+	struct error *error = core_write_rest(writer, snapshot);
+
+	if (!error || !snapshot->dumps.count)
+		return error;
+	dumps_give_up(snapshot, error);
+	*writer = before;
+	if (ftruncate(writer->fd, (off_t)writer->end))
+		return error_system("cannot write the snapshot");
+	return core_write_rest(writer, snapshot);
 }

@@ -14,9 +14,11 @@
 
 static const char help[] =
 	"Usage: pcap --pid PID [-o FILE] [OPTION]...\n"
+	"       pcap [-o FILE] [--timeout SECONDS] [OPTION]... -- COMMAND...\n"
 	"       pcap --job PID|--job-name NAME [-o DIR] [OPTION]...\n"
 	"       pcap --epiphany HOST:PORT|NODE [--device-exe FILE]... [-o FILE | --resume]\n"
 	"Take a snapshot of a running process, as a core file for panalyze and debuggers.\n"
+	"Or run a command, and take one if it crashes or exits with a failure.\n"
 	"\n"
 	"  -p, --pid PID      the process\n"
 	"  -o, --output FILE  where to write it (default " DEFAULT_PATTERN
@@ -29,6 +31,7 @@ static const char help[] =
 	"      --freeze       keep the process stopped for the whole copy\n"
 	"      --every SECONDS  take a numbered series, until the target ends or Ctrl-C\n"
 	"      --count N      or until there are N\n"
+	"      --timeout SECONDS  take a snapshot of the command after this long, then end it\n"
 	"  -h, --help         show this help\n"
 	"      --version      show the version\n"
 	"\n" JOB_HELP "  -o DIR                     a folder (default " JOB_FOLDER
@@ -37,7 +40,8 @@ static const char help[] =
 	"\n" GPU_HELP "\n" EPIPHANY_HELP
 	"      --resume[=all]         release the cores that a killed pcap left halted; or all\n"
 	"\n"
-	"Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+	"Exit status: 0 done, 1 failed, 2 wrong usage. With a command: its own, or 124 after a\n"
+	"timeout, 125 if pcap cannot watch it, 126 if it cannot be run, 127 if it is not found.\n";
 
 static void check_job(struct pcap_options *options)
 {
@@ -47,6 +51,14 @@ static void check_job(struct pcap_options *options)
 	if (text_equal(options->pattern, "-") || strstr(options->pattern, "%r") ||
 	    strstr(options->pattern, "%p"))
 		usage_error("for a job, -o names a folder, and pcap names the files in it");
+}
+
+static void check_command(const struct pcap_options *options)
+{
+	if (options->request.pid || job_is_named(&options->job) || options->resume)
+		usage_error("a command goes without --pid, --job and --resume");
+	if (text_equal(options->pattern, "-"))
+		usage_error("standard output is the command's; name a file with -o");
 }
 
 static void check_series(const struct pcap_options *options)
@@ -65,11 +77,17 @@ static void complete_options(struct pcap_options *options)
 	if (options->resume && (!request->epiphany.chip || request->pid || options->pattern))
 		usage_error("--resume takes no snapshot; give it with --epiphany alone");
 	check_series(options);
-	if (job_is_named(&options->job))
+	if (options->timeout && !options->command)
+		usage_error("--timeout goes with -- COMMAND");
+	if (options->command)
+		check_command(options);
+	else if (job_is_named(&options->job))
 		check_job(options);
 	else if (!request->pid && !request->epiphany.chip)
-		usage_error("name the process with --pid, or a job with --job");
-	options->pattern = options->pattern ?: request->pid ? DEFAULT_PATTERN : CHIP_PATTERN;
+		usage_error("name the process with --pid, a job with --job, or a command after --");
+	options->pattern = options->pattern
+				   ?: request->pid || options->command ? DEFAULT_PATTERN
+								       : CHIP_PATTERN;
 	if (!*options->pattern)
 		usage_error("-o needs a file name");
 	if (error_report(output_name(options->pattern, NULL, &checked)))
@@ -82,9 +100,30 @@ static void complete_options(struct pcap_options *options)
 			    request->codec->suffix);
 }
 
+static char **split_command_off(int *argc, char **argv)
+{
+	for (int i = 1; i + 1 < *argc; i++) {
+		if (text_equal(argv[i], "--")) {
+			*argc = i;
+			return argv + i + 1;
+		}
+	}
+	return NULL;
+}
+
 struct pcap_options pcap_options_parse(int argc, char **argv)
 {
-	enum { FREEZE = 256, STACKS_ONLY, BUNDLE, DEBUG_DIR, RESUME, EVERY, COUNT, SHOW_VERSION };
+	enum {
+		FREEZE = 256,
+		STACKS_ONLY,
+		BUNDLE,
+		DEBUG_DIR,
+		RESUME,
+		EVERY,
+		COUNT,
+		TIMEOUT,
+		SHOW_VERSION
+	};
 	static const struct option known_options[] = {
 		{ "pid", required_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
@@ -95,6 +134,7 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 		{ "resume", optional_argument, NULL, RESUME },
 		{ "every", required_argument, NULL, EVERY },
 		{ "count", required_argument, NULL, COUNT },
+		{ "timeout", required_argument, NULL, TIMEOUT },
 		JOB_LONG_OPTIONS,
 		GPU_LONG_OPTIONS,
 		EPIPHANY_LONG_OPTIONS,
@@ -103,7 +143,7 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 		{ 0 },
 	};
 	static struct search_paths bundle_paths;
-	struct pcap_options options = { 0 };
+	struct pcap_options options = { .command = split_command_off(&argc, argv) };
 
 	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
 		switch (option) {
@@ -140,6 +180,9 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 			if (!text_to_int(optarg, &options.series.count) || !options.series.count)
 				usage_error("--count takes a number from 1 up, not '%s'", optarg);
 			break;
+		case TIMEOUT:
+			options.timeout = usage_seconds("--timeout", optarg);
+			break;
 		case 'h':
 			fputs(help, stdout);
 			exit(EXIT_SUCCESS);
@@ -153,7 +196,9 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 		}
 	}
 	if (optind < argc)
-		usage_error("unexpected argument '%s'; name the process with --pid", argv[optind]);
+		usage_error("unexpected argument '%s'; name the process with --pid, or put -- "
+			    "before a command",
+			    argv[optind]);
 	if (bundle_paths.debug_directories.count && !options.request.bundle)
 		usage_error("--debug-dir is for --bundle");
 	complete_options(&options);

@@ -8,6 +8,8 @@
 struct pcap_options {
 	struct capture_request request;
 	const char *pattern; /* of the file's name; see output.h */
+	char **command;	     /* to run and watch; or NULL */
+	uint64_t timeout;    /* of that, in nanoseconds; or 0 */
 	struct job_options job;
 	struct series series;
 	bool resume, resume_all;

@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/packing.h"
+#include "lib/snapshot/rank.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -105,18 +106,41 @@ static char *fixed_directory(const char *pattern)
 	return must_copy(dirname(fixed));
 }
 
-struct error *output_open(const char *pattern, struct output *output)
+static bool names_stream(const char *pattern)
 {
 	struct stat status;
-	bool exists = !stat(pattern, &status);
 
-	*output = (struct output){ .fd = -1, .stream = -1 };
-	if (text_ends_with(pattern, "/") || (exists && S_ISDIR(status.st_mode)))
+	return text_equal(pattern, "-") || text_equal(pattern, "/dev/stdout") ||
+	       (!stat(pattern, &status) && !S_ISREG(status.st_mode));
+}
+
+static struct error *refuse_directory(const char *pattern)
+{
+	struct stat status;
+
+	if (text_ends_with(pattern, "/") || (!stat(pattern, &status) && S_ISDIR(status.st_mode)))
 		return error_new("%s is a directory; name a file in it", pattern);
-	if (text_equal(pattern, "-") || text_equal(pattern, "/dev/stdout"))
-		return open_stream("-", output);
-	if (exists && !S_ISREG(status.st_mode))
-		return open_stream(pattern, output);
+	return NULL;
+}
+
+struct error *output_check(const char *pattern, char **directory)
+{
+	TRY(refuse_directory(pattern));
+	if (names_stream(pattern))
+		return error_new("%s is a pipe or device; name a file", pattern);
+	*directory = fixed_directory(pattern);
+	return access(*directory, W_OK | X_OK)
+		       ? error_system("cannot create a file in %s", *directory)
+		       : NULL;
+}
+
+struct error *output_open(const char *pattern, struct output *output)
+{
+	*output = (struct output){ .fd = -1, .stream = -1 };
+	TRY(refuse_directory(pattern));
+	if (names_stream(pattern))
+		return open_stream(text_equal(pattern, "/dev/stdout") ? "-" : pattern, output);
+
 	AUTO_FREE char *directory = fixed_directory(pattern);
 
 	return output_open_in(directory, output);
@@ -201,30 +225,72 @@ bool output_publish_new(const struct output *output, const char *path)
 	       !renameat2(AT_FDCWD, output->partial, AT_FDCWD, path, RENAME_NOREPLACE);
 }
 
-struct error *output_publish_numbered(const struct output *output, char **path, unsigned *number)
+/* Puts the tag before the name's suffixes; to free. */
+static char *tagged(const char *name, const char *tag)
+{
+	const struct codec *codec = codec_for_name(name);
+	size_t at = strlen(name) - (codec ? strlen(codec->suffix) : 0), core = strlen(".core");
+
+	at -= at >= core && text_starts_with(name + at - core, ".core") ? core : 0;
+	return must_format("%.*s%s%s", (int)at, name, tag, name + at);
+}
+
+char *output_pattern_apart(const char *pattern, const struct snapshot *process)
+{
+	bool is_apart = !rank_has_siblings(process) || names_stream(pattern);
+
+	for (const char *next = pattern; (next = strchr(next, '%')) && next[1]; next += 2)
+		is_apart |= next[1] == 'r' || next[1] == 'p';
+	return is_apart ? must_copy(pattern) : tagged(pattern, ".%r");
+}
+
+char *output_variant(const char *path, unsigned number)
+{
+	AUTO_FREE char *tag = must_format("-%u", number);
+
+	return tagged(path, number > 1 ? tag : "");
+}
+
+static char *in_series(const char *path, unsigned number)
+{
+	AUTO_FREE char *tag = must_format("." SERIES_NUMBER, number);
+
+	return tagged(path, tag);
+}
+
+static struct error *publish_first_free(const struct output *output, char **path, unsigned *number,
+					char *(*name)(const char *path, unsigned number))
 {
 	AUTO_FREE char *plain = *path;
-	const struct codec *codec = codec_for_name(plain);
-	size_t at = strlen(plain) - (codec ? strlen(codec->suffix) : 0), core = strlen(".core");
 
 	*path = NULL;
-	if (output->stream >= 0)
-		return error_new("a series needs files, and %s is a pipe or device", plain);
-	at -= at >= core && text_starts_with(plain + at - core, ".core") ? core : 0;
 	do {
 		free(*path);
-		*path = must_format("%.*s." SERIES_NUMBER "%s", (int)at, plain, ++*number,
-				    plain + at);
+		*path = name(plain, ++*number);
 		if (output_publish_new(output, *path))
 			return NULL;
 	} while (errno == EEXIST);
 	return error_system("cannot create %s", *path);
 }
 
+struct error *output_publish_numbered(const struct output *output, char **path, unsigned *number)
+{
+	if (output->stream >= 0)
+		return error_new("a series needs files, and %s is a pipe or device", *path);
+	return publish_first_free(output, path, number, in_series);
+}
+
+struct error *output_publish_beside(const struct output *output, char **path)
+{
+	return output->stream >= 0
+		       ? pass_on(output)
+		       : publish_first_free(output, path, &(unsigned){ 0 }, output_variant);
+}
+
 void output_close(struct output *output)
 {
-	if (remove_on_signal)
-		unlink(remove_on_signal);
+	if (output->partial && output->fd >= 0)
+		unlink(output->partial);
 	remove_on_signal = NULL;
 	close_pointee(&output->fd);
 	close_pointee(&output->stream);

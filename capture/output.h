@@ -16,6 +16,14 @@ struct output {
 /* Expands %p, %r, %h, %t and %%. With no snapshot, only checks the pattern. */
 struct error *output_name(const char *pattern, const struct snapshot *snapshot, char **ret);
 
+/* With %r put in, if the process is one of several ranks and they would all get one name; to free.
+ */
+char *output_pattern_apart(const char *pattern, const struct snapshot *process);
+/* NAME-2.core and so on, from 2; to free. */
+char *output_variant(const char *path, unsigned number);
+
+/* Whether files can be made later, without making one now. Free `directory` either way. */
+struct error *output_check(const char *pattern, char **directory);
 /* Close the output even if this fails. */
 struct error *output_open(const char *pattern, struct output *output);
 struct error *output_open_in(const char *directory, struct output *output);
@@ -26,4 +34,6 @@ struct error *output_publish(struct output *output, const char *path);
 bool output_publish_new(const struct output *output, const char *path);
 /* Puts the first free number after `number` into `path`, before its suffixes, and updates both. */
 struct error *output_publish_numbered(const struct output *output, char **path, unsigned *number);
+/* Takes the first variant of `path` that is free, and updates it. */
+struct error *output_publish_beside(const struct output *output, char **path);
 void output_close(struct output *output);

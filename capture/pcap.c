@@ -3,6 +3,8 @@
 #include "capture/options.h"
 #include "capture/saving.h"
 #include "capture/waiting.h"
+#include "capture/wrapper/wrapper.h"
+#include "lib/base/text.h"
 #include "lib/base/usage.h"
 
 static struct error *save_one(void *context)
@@ -30,8 +32,11 @@ int main(int argc, char **argv)
 {
 	static struct pcap_options options;
 
-	program_init();
+	text_init();
 	options = pcap_options_parse(argc, argv);
+	if (options.command) /* which must not inherit our limits or signal settings */
+		return wrapper_run(&options);
+	program_init();
 
 	int status = error_report(run(&options));
 

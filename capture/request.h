@@ -4,6 +4,7 @@
 #include "capture/cohort.h"
 #include "capture/epiphany/options.h"
 #include "capture/gpu/options.h"
+#include "capture/occasion.h"
 #include "lib/base/error.h"
 #include "lib/base/progress.h"
 #include "lib/debuginfo/finder.h"
@@ -24,7 +25,8 @@ struct capture_request {
 	const struct search_paths *bundle; /* if set, embed every file, and look here too */
 	const char *scratch_directory;	   /* for memory that must be set aside during the stop */
 	struct progress *progress;
-	struct cohort_member *member; /* if it is one of several that are stopped together */
+	struct cohort_member *member;	 /* if it is one of several that are stopped together */
+	const struct occasion *occasion; /* only from the thread that watches the process */
 	struct gpu_options gpu;
 	struct epiphany_options epiphany;
 	enum chip_extent chip_extent;

@@ -3,9 +3,13 @@
 #include "capture/capture.h"
 #include "capture/epiphany/epiphany.h"
 #include "capture/gpu/gpu.h"
+#include "capture/linux/process.h"
 #include "capture/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/snapshot/rank.h"
+
+#include <unistd.h>
 
 static void describe_devices(struct buffer *out, const struct snapshot *snapshot)
 {
@@ -58,7 +62,7 @@ void report_saved(const struct snapshot *snapshot, const char *path)
 }
 
 static struct error *capture_to(struct output *output, struct capture_request request,
-				const char *pattern, unsigned *number)
+				const char *pattern, unsigned *number, bool is_rank)
 {
 	struct progress progress = { 0 };
 	struct snapshot *snapshot = NULL;
@@ -75,8 +79,9 @@ static struct error *capture_to(struct output *output, struct capture_request re
 	progress_finish(&progress);
 	error = error ?: output_name(pattern, snapshot, &path);
 	if (!error)
-		error = number ? output_publish_numbered(output, &path, number)
-			       : output_publish(output, path);
+		error = number	  ? output_publish_numbered(output, &path, number)
+			: is_rank ? output_publish_beside(output, &path)
+				  : output_publish(output, path);
 	if (!error)
 		report_saved(snapshot, path);
 	snapshot_destroy(snapshot);
@@ -86,8 +91,16 @@ static struct error *capture_to(struct output *output, struct capture_request re
 struct error *capture_and_save(const struct capture_request *request, const char *pattern,
 			       unsigned *number)
 {
+	/* A launcher may run this very command line on many nodes. */
+	struct snapshot *self = process_outline(getpid());
+
+	process_find_rank(self);
+
+	AUTO_FREE char *apart = output_pattern_apart(pattern, self);
 	struct output output;
-	struct error *error = capture_to(&output, *request, pattern, number);
+	struct error *error = capture_to(&output, *request, apart, number, rank_has_siblings(self));
+
+	snapshot_destroy(self);
 
 	output_close(&output);
 	return error;

@@ -19,7 +19,7 @@ select snapshot, pid, rank, command,
        taken_at,
        coalesce((select fault || ' in thread ' || thread from threads t
                  where t.snapshot = s.snapshot and fault is not null),
-                reason) as reason
+                reason || coalesce(' with status ' || exit_code, '')) as reason
 from snapshots s
 where arch is not null or snapshot not in (select snapshot from locales)
 limit 20;

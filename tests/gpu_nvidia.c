@@ -70,3 +70,25 @@ TEST(a_faulting_kernel_is_a_finding)
 			text("kernels.cu:%ld", line));
 	discard(&target);
 }
+
+TEST(a_wrapped_command_leaves_its_fault_and_its_host_in_one_file)
+{
+	long line = number_from("grep -n 'nowhere = id' $SOURCE/tests/targets/kernels.cu");
+
+	skip_unless(run("kernels").status != NO_GPU, "an NVIDIA GPU");
+	assert_fails(run("pcap -o snap.core -- kernels fail"), 1, "had a fault on its GPU");
+	assert_contains(query("snap.core", "select message from findings where kind = 'gpu-fault'"),
+			text("kernels.cu:%ld", line));
+	assert_query("snap.core", "select count(*) from frames where function = 'main'", "1");
+	assert_int_not_equal(run("ls pcap-cuda-*").status, 0);
+}
+
+TEST(and_its_hang_is_captured_through_the_pipe_that_pcap_has_set_up)
+{
+	skip_unless(run("kernels").status != NO_GPU, "an NVIDIA GPU");
+	assert_int_equal(run("mkfifo input; pcap -o snap.core --timeout 10 --cuda-gdb /nonexistent "
+			     "-- kernels spin <>input")
+				 .status,
+			 124);
+	assert_spinning();
+}

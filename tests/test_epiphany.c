@@ -194,6 +194,24 @@ TEST(gdb_opens_a_chip_alone_and_a_host_with_its_chip)
 	finish(&host);
 }
 
+TEST(a_chip_that_does_not_fit_on_the_disk_leaves_a_partial_snapshot)
+{
+	struct target host = start("deadlock"), server = start_server("--multiprocess");
+	long blocks =
+		number_from("pcap --pid %d -o host.core && stat -c %%s host.core", host.pid) / 512;
+	struct outcome outcome = run("ulimit -f %ld; pcap --pid %d %s -o chip.core", blocks + 40,
+				     host.pid, chip_of(&server));
+
+	assert_fails(outcome, 0, "the Epiphany's state was left out");
+	assert_contains(outcome.err, "which is partial");
+	assert_query(
+		"chip.core",
+		"select complete, (select count(*) from threads), kind from snapshots, problems",
+		"0,4,epiphany");
+	discard(&server);
+	finish(&host);
+}
+
 static long bytes_read_by(const char *sql, const char *answer)
 {
 	struct target server = start_server("--multiprocess");

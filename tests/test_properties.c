@@ -110,16 +110,15 @@ TEST(a_core_reads_back_as_it_was_written)
 		struct space *space = snapshot_host_space(written);
 		AUTO_ARRAY extent_list original = { 0 };
 		AUTO_CLOSE fd = open("core", O_RDWR | O_CREAT | O_TRUNC, 0600);
-		struct core_writer writer = { fd, &(struct progress){ 0 } };
+		struct core_writer writer = { fd, &(struct progress){ 0 },
+					      round % 3	   ? NULL
+					      : round % 15 ? &zstd_codec
+							   : &xz_codec };
 
 		array_each(extent, &space->memory)
 			array_push(&original, *extent);
-		if (round % 3)
-			assert_null(core_write_memory(&writer, written)
-					    ?: core_write_rest(&writer, written));
-		else
-			assert_null(core_write_packed(&writer, written,
-						      round % 15 ? &zstd_codec : &xz_codec));
+		assert_null(core_write_memory(&writer, written)
+				    ?: core_write_rest(&writer, written));
 		assert_null(core_read("core", &read));
 		assert_true(read->complete && text_equal(read->command, written->command));
 		assert_int_equal(read->rank.known, written->rank.known);

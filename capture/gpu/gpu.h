@@ -3,6 +3,7 @@
 
 #include "capture/gpu/options.h"
 #include "capture/linux/target.h"
+#include "capture/occasion.h"
 
 /*
  * A route runs once the host's memory is safe and its threads run again. The snapshot then has the
@@ -33,6 +34,7 @@ static inline struct error *gpu_advise(struct gpu_request *request, const char *
 	return error;
 }
 
-/* Whatever fails becomes a problem of the snapshot. */
+/* Whatever fails becomes a problem of the snapshot. `occasion` may be NULL. */
 void gpu_capture(const struct target *target, const struct gpu_options *options,
-		 const char *scratch_directory, struct snapshot *snapshot);
+		 const struct occasion *occasion, const char *scratch_directory,
+		 struct snapshot *snapshot);

@@ -1,11 +1,14 @@
 #include "capture/intel/intel.h"
 
 #include "capture/intel/routes.h"
+#include "capture/linux/procfs.h"
 #include "capture/waiting.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/device_file.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -99,4 +102,29 @@ struct error *intel_capture(struct gpu_request *request, struct snapshot *snapsh
 
 	munmap(work, sizeof(*work));
 	return error;
+}
+
+/* With the variable set, the driver hides each GPU for which the kernel has debugging off. */
+void intel_prepare_environment(void)
+{
+	glob_t vendors = { 0 };
+	size_t gpus = 0, debuggable = 0;
+
+	glob("/sys/class/drm/card*/device/vendor", 0, NULL, &vendors);
+	for (size_t i = 0; i < vendors.gl_pathc; i++) {
+		const char *path = vendors.gl_pathv[i];
+		AUTO_FREE char *vendor = file_read(AT_FDCWD, path, NULL);
+		AUTO_FREE char *name =
+			must_format("%.*s", (int)(strstr(path, "/device/") - path), path);
+		AUTO_CLOSE card = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (!text_starts_with(vendor, "0x8086"))
+			continue;
+		gpus++;
+		debuggable += proc_file_number(card, "device/enable_eudebug").value ||
+			      proc_file_number(card, "prelim_enable_eu_debug").value;
+	}
+	globfree(&vendors);
+	if (gpus && debuggable == gpus)
+		setenv(DEBUGGING_VARIABLE, "1", false);
 }

@@ -32,6 +32,16 @@ struct cpu_syscall cpu_syscall(const struct cpu_state *state);
 const char *cpu_syscall_name(long number, bool compatibility_mode);
 void cpu_set_pc(struct cpu_state *state, uint64_t pc);
 void cpu_set_syscall_result(struct cpu_state *state, long result);
+/* A hash of what a signal handler gives back unchanged. */
+uint64_t cpu_fingerprint(const struct cpu_state *state);
+
+enum cpu_last_call { LAST_CALL_EXIT, LAST_CALL_EXEC };
+
+/* Aims `state` at a call that does not return. Returns the word of code to put at `address`. */
+uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t address, enum cpu_last_call call,
+			   const uint64_t arguments[3]);
 
 /* Bytes below the stack pointer that a function may use. */
 #define CPU_RED_ZONE 128
+/* An instruction of one byte, which leaves the pc after it. */
+#define CPU_BREAKPOINT 0xcc

@@ -1,5 +1,7 @@
 #include "capture/linux/cpu.h"
 
+#include "lib/base/map.h"
+
 #include <elf.h>
 #include <sys/ptrace.h>
 
@@ -74,4 +76,27 @@ void cpu_set_pc(struct cpu_state *state, uint64_t pc)
 void cpu_set_syscall_result(struct cpu_state *state, long result)
 {
 	state->registers.rax = (uint64_t)result;
+}
+
+uint64_t cpu_fingerprint(const struct cpu_state *state)
+{
+	return hash_bytes(0, &state->registers, offsetof(struct user_regs_struct, orig_rax));
+}
+
+uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t address, enum cpu_last_call call,
+			   const uint64_t arguments[3])
+{
+	static const uint64_t numbers[][2] = {
+		[LAST_CALL_EXIT] = { 231, 252 }, [LAST_CALL_EXEC] = { 59, 11 }
+	};
+	const uint64_t move_to_eax = 0xb8, syscall = 0x050f, int_80 = 0x80cd, halt = 0xf4;
+	struct user_regs_struct *r = &state->registers;
+
+	r->rdi = r->rbx = arguments[0];
+	r->rsi = r->rcx = arguments[1];
+	r->rdx = arguments[2];
+	r->orig_rax = UINT64_MAX; /* nothing is to be restarted */
+	r->rip = address;
+	return move_to_eax | numbers[call][state->compatibility_mode] << 8 |
+	       (state->compatibility_mode ? int_80 : syscall) << 40 | halt << 56;
 }

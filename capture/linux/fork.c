@@ -14,7 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define EVENT(number) (SIGTRAP | (number) << 8)
 #define ALL_SIGNALS UINT64_MAX
 #define CLOSE_RANGE_SYSCALL 436
@@ -56,7 +55,7 @@ static bool advance(pid_t tid, int *status)
 		if (*status == SYSCALL_STOP || *status == EVENT(PTRACE_EVENT_VFORK) ||
 		    *status == EVENT(PTRACE_EVENT_CLONE))
 			return true;
-		signal = *status >> 8 ? 0 : *status;
+		signal = stop_signal(*status);
 		if (signal && signal != SIGSTOP)
 			return false; /* a fault of our making, which it must not see */
 	}

@@ -47,10 +47,10 @@ bool process_words(int directory, const char *name, struct arena *arena, text_li
 }
 
 /* The nearest ancestor that lacks some of the variables shows which launcher is the innermost. */
-void process_find_rank(struct snapshot *snapshot)
+pid_t process_find_rank(struct snapshot *snapshot)
 {
 	struct job_place place = rank_find(&snapshot->environment, NULL), inner = { 0 };
-	pid_t ancestor = (pid_t)snapshot->ppid.value;
+	pid_t ancestor = (pid_t)snapshot->ppid.value, launcher = 0;
 	struct arena arena = { 0 };
 
 	while (place.rank.known && !inner.rank.known && ancestor) {
@@ -60,12 +60,14 @@ void process_find_rank(struct snapshot *snapshot)
 
 		process_words(directory, "environ", &arena, &inherited);
 		inner = rank_find(&snapshot->environment, &inherited);
+		launcher = ancestor;
 		ancestor = (pid_t)proc_number(status, "PPid");
 	}
 	arena_free(&arena);
 	place = inner.rank.known ? inner : place;
 	snapshot->rank = place.rank;
 	snapshot->job_size = place.size;
+	return launcher;
 }
 
 static void read_open_file(const struct target *target, int fd, struct snapshot *snapshot)
@@ -119,16 +121,35 @@ void process_read(const struct target *target, struct snapshot *snapshot)
 		read_open_file(target, *fd, snapshot);
 }
 
+static void name_host(struct snapshot *snapshot)
+{
+	struct utsname system;
+
+	if (!uname(&system))
+		snapshot->host = arena_text(&snapshot->arena, system.nodename);
+}
+
+struct snapshot *process_outline(pid_t pid)
+{
+	AUTO_CLOSE directory = proc_open(pid);
+	AUTO_FREE char *status = file_read(directory, "status", NULL);
+	struct snapshot *outline = snapshot_create();
+
+	outline->pid = known((uint64_t)pid);
+	outline->ppid = known(proc_number(status, "PPid"));
+	process_words(directory, "environ", &outline->arena, &outline->environment);
+	name_host(outline);
+	return outline;
+}
+
 void machine_read(struct snapshot *snapshot)
 {
 	AUTO_CLOSE cpus = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
 	char first_cpu[512] = "";
-	struct utsname system;
 
 	snapshot->producer = "pcap " VERSION;
 	snapshot->page_size = (uint64_t)getpagesize();
-	if (!uname(&system))
-		snapshot->host = arena_text(&snapshot->arena, system.nodename);
+	name_host(snapshot);
 	if (read(cpus, first_cpu, sizeof(first_cpu) - 1) > 0) {
 		const char *line = strstr(first_cpu, "model name");
 		const char *name = line ? strstr(line, ": ") : NULL;

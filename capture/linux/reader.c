@@ -8,6 +8,7 @@
 #include "capture/gpu/gpu.h"
 #include "capture/linux/fork.h"
 #include "capture/linux/fork_rules.h"
+#include "capture/linux/handover.h"
 #include "capture/linux/headroom.h"
 #include "capture/linux/live_view.h"
 #include "capture/linux/mapped_files.h"
@@ -43,6 +44,7 @@ struct capture {
 	bool again;	   /* the copy proved unusable */
 	struct target target, copy;
 	struct regions regions;
+	int handover;
 	struct tracer tracer;
 	struct loan loan;
 	struct core_writer writer;
@@ -132,8 +134,10 @@ static void survey(struct capture *capture)
 	const char **why = &capture->why_frozen;
 
 	choose_extent(capture);
-	if (!*why && capture->request->freeze)
-		*why = capture->stacks_only ? ONLY_STACKS : "--freeze";
+	if (!*why && (capture->request->freeze || capture->request->occasion))
+		*why = capture->stacks_only	  ? ONLY_STACKS
+		       : capture->request->freeze ? "--freeze"
+						  : "its job was ending";
 	if (!capture->stacks_only)
 		*why = *why ?: rules_before_regions(capture);
 	if (*why && !capture->stacks_only)
@@ -169,7 +173,18 @@ static struct error *stop(struct capture *capture)
 	if (held)
 		TRY(target_refresh(target, held->tid));
 	process_read(target, snapshot);
-	return threads_read(&capture->tracer, snapshot);
+	TRY(threads_read(&capture->tracer, snapshot));
+	occasion_record(capture->request->occasion, snapshot);
+	return NULL;
+}
+
+static void release(struct capture *capture)
+{
+	if (occasion_holds_process(capture->request->occasion))
+		tracer_leave_stopped(&capture->tracer);
+	else
+		tracer_release(&capture->tracer);
+	handover_end(&capture->handover);
 }
 
 static struct error *select_regions(struct capture *capture, const struct target *from,
@@ -368,7 +383,7 @@ static void find_causes(struct capture *capture, const address_list *runtimes)
 	AUTO_ARRAY extent_list live = { 0 };
 
 	peers_find(&capture->target, capture->snapshot);
-	if (!runtimes->count)
+	if (!runtimes->count || occasion_holds_process(capture->request->occasion))
 		return;
 	live_memory(capture->snapshot, &capture->target, &capture->regions, &live);
 	openmp_watch(capture->snapshot, runtimes, &live,
@@ -404,31 +419,6 @@ static void add_chapel_log(struct capture *capture)
 		dumps_give_up(capture->snapshot, error);
 }
 
-static struct error *write_rest(struct capture *capture)
-{
-	const struct codec *codec = capture->request->codec;
-
-	if (codec)
-		cohort_take_turn(capture->request->member);
-	return codec ? core_write_packed(&capture->writer, capture->snapshot, codec)
-		     : core_write_rest(&capture->writer, capture->snapshot);
-}
-
-/* A dump that does not fit on the disk must not cost the host's snapshot. */
-static struct error *write_rest_with_dumps(struct capture *capture)
-{
-	struct core_writer before = capture->writer;
-	struct error *error = write_rest(capture);
-
-	if (!error || !capture->snapshot->dumps.count)
-		return error;
-	dumps_give_up(capture->snapshot, error);
-	capture->writer = before;
-	if (ftruncate(before.fd, (off_t)before.end))
-		return error_system("cannot write the snapshot");
-	return write_rest(capture);
-}
-
 /* Known only if the survey has looked. */
 static bool lacks_openmp(const struct capture *capture)
 {
@@ -454,9 +444,11 @@ static struct error *finish(struct capture *capture)
 	if (request->bundle)
 		bundle_debug_files(snapshot, request->bundle, capture->target.pid);
 	/* Last, since a vendor's debugger runs the threads and changes their memory. */
-	gpu_capture(&capture->target, &request->gpu,
+	gpu_capture(&capture->target, &request->gpu, request->occasion,
 		    request->scratch_directory ?: scratch_directory(), snapshot);
-	return request->core < 0 ? NULL : write_rest_with_dumps(capture);
+	if (request->codec)
+		cohort_take_turn(request->member);
+	return request->core < 0 ? NULL : dumps_write_rest(&capture->writer, snapshot);
 }
 
 static struct error *copy_memory(struct capture *capture)
@@ -472,7 +464,7 @@ static struct error *copy_memory(struct capture *capture)
 		error = copy_frozen(capture, wanted_is_whole);
 	if (!error)
 		cohort_meet(capture->request->member, COHORT_COPIED, capture->snapshot);
-	tracer_release(&capture->tracer);
+	release(capture);
 	if (!error && copy)
 		error = copy_forked(capture, copy, &set_aside);
 	if (!error && copy && !capture->again)
@@ -491,7 +483,7 @@ static void *trace(void *argument)
 	if (!capture->error)
 		cohort_meet(capture->request->member, COHORT_STOPPED, capture->snapshot);
 	capture->error = capture->error ?: copy_memory(capture);
-	tracer_release(&capture->tracer);
+	release(capture);
 	return NULL;
 }
 
@@ -525,8 +517,13 @@ static struct error *attempt(struct capture *capture)
 
 	TRY(target_open(capture->request->pid, &capture->target));
 	machine_read(snapshot);
-	snapshot->reason = "requested";
 	survey(capture);
+	if (capture->request->occasion) { /* this thread is its tracer, and takes no signals */
+		sigfillset(&capture->blocked_while_copying);
+		trace(capture);
+		return capture->error ?: finish(capture);
+	}
+	capture->handover = handover_begin(&capture->target);
 	cohort_meet(capture->request->member, COHORT_READY, snapshot);
 	TRY(trace_on_own_thread(capture));
 	/* A fork has finished already, since its copy lasts only as long as the tracing thread. */
@@ -542,10 +539,12 @@ struct error *linux_capture(const struct capture_request *request, struct snapsh
 			.why_frozen = why_frozen,
 			.target = TARGET_CLOSED,
 			.copy = TARGET_CLOSED,
-			.writer = { request->core, request->progress },
+			.handover = -1,
+			.writer = { request->core, request->progress, request->codec },
 		};
 		struct error *error = attempt(&capture);
 
+		handover_end(&capture.handover);
 		target_close(&capture.target);
 		target_close(&capture.copy);
 		array_free(&capture.regions.list);

@@ -5,6 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include <errno.h>
 #include <linux/io_uring.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -148,6 +149,37 @@ bool timed_waits_are_overdue(struct timed_waits *waits, pid_t pid)
 	}
 	target_close(&target);
 	return overdue;
+}
+
+static long result_of_expiry(const char *name)
+{
+	if (text_starts_with(name, "epoll_") || text_equal(name, "io_getevents"))
+		return 0;
+	return text_equal(name, "io_uring_enter") ? -ETIME
+	       : text_equal(name, "connect")	  ? -EINPROGRESS
+						  : -EAGAIN;
+}
+
+bool timed_wait_has_expired(struct restarted_wait *wait, pid_t tid, const struct cpu_syscall *call,
+			    long *result)
+{
+	struct target target;
+
+	error_free(target_open(tid, &target));
+
+	uint64_t hash = hash_bytes(0, call, sizeof(*call)), switches = switches_of(&target, tid);
+	uint64_t timeout = timeout_of(&target, call), now = clock_now();
+
+	/* It is still the same call if the thread has only gone to sleep, and stopped for us. */
+	if (hash != wait->call || switches > wait->switches + 2)
+		*wait = (struct restarted_wait){ hash, now };
+	wait->switches = switches;
+	*result = result_of_expiry(cpu_syscall_name(call->number, target_is_compatible(&target)));
+	target_close(&target);
+	if (!timeout || now - wait->since < timeout)
+		return false;
+	wait->call = 0;
+	return true;
 }
 
 void timed_waits_free(struct timed_waits *waits)

@@ -1,5 +1,6 @@
 #include "capture/linux/tracer.h"
 
+#include "capture/linux/handover.h"
 #include "lib/base/clock.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
@@ -100,7 +101,7 @@ enum wait_result tracee_wait(pid_t tid, int *status)
 
 /* The kernel then restarts the call, unless a signal handler runs: a real signal still interrupts.
  */
-static void hide_interruption(struct tracee *tracee)
+void tracee_hide_interruption(struct tracee *tracee)
 {
 	struct cpu_syscall call = cpu_syscall(&tracee->found);
 	const char *name = cpu_syscall_name(call.number, tracee->found.compatibility_mode);
@@ -116,14 +117,14 @@ static void note_stop(struct tracee *tracee, int status)
 	if (status >> 8 == PTRACE_EVENT_STOP)
 		tracee->group_stopped = (status & 0xff) != SIGTRAP;
 	else
-		tracee->held_signal = status;
+		tracee->held_signal = stop_signal(status);
 	if (!cpu_read(tracee->tid, &tracee->found)) {
 		tracee->stage = TRACEE_GONE;
 		return;
 	}
 	tracee->stage = TRACEE_STOPPED;
 	tracee->resumed = tracee->found;
-	hide_interruption(tracee);
+	tracee_hide_interruption(tracee);
 }
 
 static void await_stop(const struct tracer *tracer, struct tracee *tracee, uint64_t since)
@@ -239,12 +240,16 @@ static struct error *seize(struct tracer *tracer, struct tracee *tracee)
 
 	AUTO_FREE char *status = proc_task_file(tracer->target->process, tracee->tid, "status");
 
-	/* A thread of ours that ran exec has taken over the main thread's id. */
-	if (proc_number(status, "TracerPid") == (uint64_t)gettid()) {
+	pid_t holder = (pid_t)proc_number(status, "TracerPid");
+
+	/* We watch it, or a thread of ours that ran exec has taken over the main thread's id. */
+	if (holder == gettid())
 		tracee->stage = TRACEE_SEIZED;
-		return NULL;
-	}
-	return target_refusal(tracer->target, tracee->tid, cause);
+	else if (now.state == 'D' && is_watcher(holder)) /* which cannot let go of it */
+		tracee->stage = TRACEE_STUCK;
+	else
+		return target_refusal(tracer->target, tracee->tid, cause);
+	return NULL;
 }
 
 /* The kernel's count settles it: a listing can skip a thread when another one ends. */
@@ -300,14 +305,19 @@ struct error *tracer_stop(struct tracer *tracer, const struct target *target, st
 
 void tracer_release(struct tracer *tracer)
 {
-	if (!tracer->tracees.items)
-		return;
 	/* Running threads go last, or they would take the CPU that releases the others. */
 	for (int running = 0; running <= 1; running++)
 		array_each(tracee, &tracer->tracees)
 			if (tracee->stage == TRACEE_STOPPED &&
 			    (tracee->before.state == 'R') == running)
 				ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);
+	tracer_leave_stopped(tracer);
+}
+
+void tracer_leave_stopped(struct tracer *tracer)
+{
+	if (!tracer->tracees.items)
+		return;
 	tracer->pause = clock_now() - tracer->stopped_at;
 	array_free(&tracer->tracees);
 	array_free(&tracer->dying);

@@ -39,6 +39,8 @@ struct tracer {
 struct error *tracer_stop(struct tracer *tracer, const struct target *target, struct arena *arena);
 /* May be called again. */
 void tracer_release(struct tracer *tracer);
+/* In its place, for threads that we traced already: each stop is left for a later wait to find. */
+void tracer_leave_stopped(struct tracer *tracer);
 const struct tracee *tracer_first_stopped(const struct tracer *tracer);
 
 /* Whether a stop fails this call with EINTR, so that the tracer has it start again. */
@@ -52,3 +54,13 @@ enum wait_result { WAIT_STOPPED, WAIT_ENDED, WAIT_TICK };
 
 /* `status` is as ptrace(2) describes `status >> 8`. A tracee that has ended is reaped. */
 enum wait_result tracee_wait(pid_t tid, int *status);
+/* Has a wait that the stop cut short start again. Needs `found`, and `resumed` the same. */
+void tracee_hide_interruption(struct tracee *tracee);
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+
+/* The signal that a tracee with this status is about to take; or 0. */
+static inline int stop_signal(int status)
+{
+	return status >> 8 || status == SYSCALL_STOP ? 0 : status;
+}

@@ -5,12 +5,12 @@
 #include "capture/nvidia/routes.h"
 #include "capture/nvidia/sections.h"
 #include "capture/waiting.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
-
-#define LIMIT_FOR_LIGHT_DUMP (4096 * MIB)
 
 /* The driver in the process does the work, so the process must be able to run. */
 static struct error *check_running(struct gpu_request *request, const struct snapshot *snapshot)
@@ -28,17 +28,13 @@ static struct error *check_running(struct gpu_request *request, const struct sna
 		alive |= !task_has_ended(&stat);
 	}
 	return alive ? NULL
-		     : gpu_advise(request,
-				  "set CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 to catch a fault",
+		     : gpu_advise(request, "run it as pcap -- COMMAND to catch a fault",
 				  error_new("the process has ended"));
 }
 
-/* A client finds the daemon by this socket. */
 static struct error *check_no_mps(struct gpu_request *request, const struct snapshot *snapshot)
 {
-	AUTO_FREE char *control =
-		must_format("%s/control", snapshot_variable(snapshot, "CUDA_MPS_PIPE_DIRECTORY")
-						  ?: "/tmp/nvidia-mps");
+	AUTO_FREE char *control = mps_control_path(snapshot_variable(snapshot, MPS_VARIABLE));
 	AUTO_FREE char *path = path_into_target(request->target, control);
 
 	if (access(path, F_OK))
@@ -78,6 +74,23 @@ static struct error *ask_driver(struct gpu_request *request, struct snapshot *sn
 	return second;
 }
 
+static struct error *embed(struct gpu_request *request, struct cuda_result result,
+			   struct snapshot *snapshot)
+{
+	uint64_t size = (uint64_t)lseek(result.fd, 0, SEEK_END);
+	struct source *source = source_from_fd(result.fd);
+	struct error *error =
+		size ? cuda_dump_check(source, size) : error_new("the CUDA dump is empty");
+
+	if (error) {
+		source->destroy(source);
+		return gpu_advise(request, "check that the disk has room, and try again", error);
+	}
+	array_push(&snapshot->sources, source);
+	array_add(&snapshot->dumps, DUMP_CUDA, 0, size, source, result.taken_at, result.pause);
+	return NULL;
+}
+
 struct error *nvidia_capture(struct gpu_request *request, struct snapshot *snapshot)
 {
 	struct cuda_result result = { -1 };
@@ -92,16 +105,20 @@ struct error *nvidia_capture(struct gpu_request *request, struct snapshot *snaps
 		close_pointee(&result.fd);
 		return error;
 	}
+	return embed(request, result, snapshot);
+}
 
-	uint64_t size = (uint64_t)lseek(result.fd, 0, SEEK_END);
-	struct source *source = source_from_fd(result.fd);
+struct error *nvidia_embed_fault(struct gpu_request *request, const char *path,
+				 struct snapshot *snapshot)
+{
+	uint64_t size;
+	struct cuda_result result = { file_open_regular(path, &size) };
+	struct stat status;
 
-	error = size ? cuda_dump_check(source, size) : error_new("the CUDA dump is empty");
-	if (error) {
-		source->destroy(source);
-		return gpu_advise(request, "check that the disk has room, and try again", error);
-	}
-	array_push(&snapshot->sources, source);
-	array_add(&snapshot->dumps, DUMP_CUDA, 0, size, source, result.taken_at, result.pause);
-	return NULL;
+	if (result.fd < 0)
+		return gpu_advise(request, "give it to panalyze", error_system("%s", path));
+	if (!fstat(result.fd, &status))
+		result.taken_at = known((uint64_t)status.st_mtim.tv_sec * SECOND +
+					(uint64_t)status.st_mtim.tv_nsec);
+	return embed(request, result, snapshot);
 }

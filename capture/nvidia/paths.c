@@ -13,6 +13,11 @@
 /* A full H100's lanes take 184 MB; their stacks and the program's code come on top. */
 #define ROOM_FOR_LIGHT_DUMP (2048 * MIB)
 
+char *mps_control_path(const char *directory)
+{
+	return must_format("%s/control", directory ?: "/tmp/nvidia-mps");
+}
+
 char *path_into_target(const struct target *target, const char *path)
 {
 	return must_format("/proc/self/fd/%d/%s%s", target->directory,

@@ -3,6 +3,12 @@
 
 #include "capture/gpu/gpu.h"
 
+#define MPS_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
+/* A process with a lower limit on file size could be killed by its own dump. */
+#define LIMIT_FOR_LIGHT_DUMP (4096 * MIB)
+
+/* The socket by which a client finds the MPS daemon, given that variable or NULL; to free. */
+char *mps_control_path(const char *directory);
 /* A path by which we reach what the process means by `path`; to free. */
 char *path_into_target(const struct target *target, const char *path);
 /* Whether the path is absolute, and leads both of us to one file. */

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -195,15 +194,12 @@ static void infer_process(struct snapshot *snapshot)
 	struct maybe entry = snapshot_auxv_entry(snapshot, AT_ENTRY);
 	const struct mapping *code =
 		range_find(&snapshot_host_space(snapshot)->mappings, entry.value);
-	struct thread *first = snapshot_host(snapshot)->threads.items;
 
 	if (entry.known && code)
 		snapshot->executable = code->path;
-	if (snapshot->signal.known && first) {
-		const char *name = sigabbrev_np((int)snapshot->signal.value);
-
+	if (snapshot->signal.known && snapshot_host(snapshot)->threads.count) {
 		snapshot->reason = "signal";
-		first->fault = name ? arena_format(&snapshot->arena, "SIG%s", name) : "signal";
+		snapshot_blame_first_thread(snapshot);
 	}
 }
 

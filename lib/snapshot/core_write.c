@@ -235,6 +235,9 @@ static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *s
 
 struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot)
 {
+	if (writer->codec)
+		return NULL;
+
 	extent_list *memory = &snapshot_host_space(snapshot)->memory;
 	int reading = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
 
@@ -255,7 +258,7 @@ struct error *core_write_memory(struct core_writer *writer, struct snapshot *sna
 	return NULL;
 }
 
-struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot)
+static struct error *write_plain_rest(struct core_writer *writer, struct snapshot *snapshot)
 {
 	AUTO_ARRAY placement_list placements = { 0 };
 	AUTO_ARRAY range_list unreadable = { 0 };
@@ -267,8 +270,7 @@ struct error *core_write_rest(struct core_writer *writer, struct snapshot *snaps
 }
 
 /* The headers come first in the stream, so memory that proves unreadable means starting again. */
-struct error *core_write_packed(struct core_writer *writer, struct snapshot *snapshot,
-				const struct codec *codec)
+static struct error *write_packed(struct core_writer *writer, struct snapshot *snapshot)
 {
 	for (;;) {
 		AUTO_ARRAY placement_list placements = { 0 };
@@ -276,11 +278,16 @@ struct error *core_write_packed(struct core_writer *writer, struct snapshot *sna
 		AUTO_ARRAY extent_list placed = lay_out_memory(writer, snapshot, &placements);
 
 		TRY(lay_out_rest(writer, snapshot, &placed, &placements));
-		TRY(pack_write(codec, &placements, writer->end, writer->fd, writer->progress,
-			       &unreadable));
+		TRY(pack_write(writer->codec, &placements, writer->end, writer->fd,
+			       writer->progress, &unreadable));
 		if (!unreadable.count)
 			return NULL;
 		snapshot_drop_unreadable(snapshot, &snapshot_host_space(snapshot)->memory,
 					 &unreadable);
 	}
+}
+
+struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot)
+{
+	return writer->codec ? write_packed(writer, snapshot) : write_plain_rest(writer, snapshot);
 }

@@ -3,7 +3,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/procfs.h>
 
@@ -11,6 +10,7 @@
 #define NAME_SIZE 16
 #define ARGUMENTS_SIZE 80
 #define MICROSECOND 1000
+#define SIGINFO_SIZE 128
 #define NT_X86_XSAVE_LAYOUT 0x205 /* describes the process, not the thread before it */
 
 static void write_plain_note(struct buffer *out, const char *owner, uint32_t type,
@@ -184,6 +184,22 @@ static bool read_files(struct snapshot *snapshot, struct cursor *cursor)
 	return !cursor->overrun;
 }
 
+static void write_signal(struct buffer *out, const struct snapshot *snapshot)
+{
+	size_t note = elf_note_begin(out, "CORE", NT_SIGINFO), start = out->size;
+
+	buffer_add_number(out, snapshot->signal.value, 4);
+	buffer_add(out, NULL, 4); /* errno */
+	buffer_add_number(out, (uint32_t)snapshot->signal_code, 4);
+	buffer_add(out, NULL, out->encoding.word_size - 4U);
+	if (snapshot->signal_sender.known)
+		buffer_add_number(out, snapshot->signal_sender.value, 4);
+	else
+		buffer_add_word(out, snapshot->fault_address.value);
+	buffer_add(out, NULL, start + SIGINFO_SIZE - out->size);
+	elf_note_end(out, note);
+}
+
 static bool read_signal(struct snapshot *snapshot, struct cursor *cursor)
 {
 	uint64_t signal = cursor_number(cursor, 4);
@@ -196,15 +212,9 @@ static bool read_signal(struct snapshot *snapshot, struct cursor *cursor)
 
 	struct cursor same_place = *cursor;
 	uint64_t address = cursor_word(cursor), sender = cursor_number(&same_place, 4);
-	bool is_first = !cursor->overrun && snapshot_host(snapshot)->threads.count <= 1;
-	bool is_fault =
-		signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
 
-	/* A signal that was sent, or a fault that the CPU gave no address for, has none. */
-	if (is_fault && code > 0 && code != SI_KERNEL && is_first)
-		snapshot->fault_address = known(address);
-	if ((code == SI_USER || code == SI_TKILL || code == SI_QUEUE) && signal && is_first)
-		snapshot->signal_sender = known(sender);
+	if (!cursor->overrun && signal && snapshot_host(snapshot)->threads.count <= 1)
+		snapshot_set_signal_origin(snapshot, (int)signal, code, address, sender);
 	return !cursor->overrun;
 }
 
@@ -226,6 +236,8 @@ void kernel_notes_write(struct buffer *out, const struct snapshot *snapshot)
 				write_plain_note(out, set->type == NT_FPREGSET ? "CORE" : "LINUX",
 						 set->type, set->bytes);
 		}
+		if (snapshot->signal.known && thread == snapshot_host(snapshot)->threads.items)
+			write_signal(out, snapshot);
 	}
 }
 

@@ -32,7 +32,7 @@ static const struct field process_fields[] = {
 	FIELD(snapshot, uid), FIELD(snapshot, gid), FIELD(snapshot, rank), FIELD(snapshot, signal),
 	FIELD(snapshot, fault_address), FIELD(snapshot, exit_code), FIELD(snapshot, pause),
 	FIELD(snapshot, partial), FIELD(snapshot, hostless), FIELD(snapshot, job_size),
-	{ FIELD_END },
+	FIELD(snapshot, signal_sender), { FIELD_END },
 };
 static const struct field device_fields[] = {
 	FIELD(device, name), FIELD(device, taken_at), { FIELD_END },

@@ -13,3 +13,8 @@ struct job_place {
  * has too are passed over; it may be NULL.
  */
 struct job_place rank_find(const text_list *environment, const text_list *inherited);
+
+static inline bool rank_has_siblings(const struct snapshot *snapshot)
+{
+	return snapshot->rank.known && (snapshot->rank.value || snapshot->job_size.value > 1);
+}

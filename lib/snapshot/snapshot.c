@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 
+#include <signal.h>
 #include <string.h>
 
 struct snapshot *snapshot_create(void)
@@ -176,6 +177,28 @@ struct maybe snapshot_auxv_entry(const struct snapshot *snapshot, uint64_t type)
 			return known(value);
 	}
 	return (struct maybe){ 0 };
+}
+
+void snapshot_set_signal_origin(struct snapshot *snapshot, int signal, int code, uint64_t address,
+				uint64_t sender)
+{
+	bool is_fault =
+		signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+
+	snapshot->signal_code = code;
+	/* A signal that was sent, or a fault that the CPU gave no address for, has none. */
+	if (is_fault && code > 0 && code != SI_KERNEL)
+		snapshot->fault_address = known(address);
+	if (code == SI_USER || code == SI_TKILL || code == SI_QUEUE)
+		snapshot->signal_sender = known(sender);
+}
+
+void snapshot_blame_first_thread(struct snapshot *snapshot)
+{
+	const char *name = sigabbrev_np((int)snapshot->signal.value);
+
+	snapshot_host(snapshot)->threads.items->fault =
+		name ? arena_format(&snapshot->arena, "SIG%s", name) : "signal";
 }
 
 const char *environment_find(const text_list *environment, const char *name)

@@ -194,6 +194,7 @@ struct snapshot {
 	const char *path, *producer, *host, *command, *executable, *reason, *method;
 	struct maybe pid, inner_pid, ppid, uid, gid, rank, job_size;
 	struct maybe signal, signal_sender, fault_address, exit_code;
+	int signal_code;    /* as in siginfo_t; only written, for debuggers */
 	struct maybe pause; /* nanoseconds */
 	uint64_t page_size;
 	bool complete;		    /* its file is */
@@ -225,6 +226,12 @@ const struct source *snapshot_add_source(struct snapshot *snapshot, int fd);
 /* `kind` and `advice` must outlive the snapshot. */
 struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind,
 				     const char *advice, const char *format, ...) PRINTF_LIKE(4);
+
+/* Keeps the address or the sender, whichever the signal's code gives a meaning. */
+void snapshot_set_signal_origin(struct snapshot *snapshot, int signal, int code, uint64_t address,
+				uint64_t sender);
+/* Makes the snapshot's signal the fault of its first thread. */
+void snapshot_blame_first_thread(struct snapshot *snapshot);
 
 static inline struct device *snapshot_host(const struct snapshot *snapshot)
 {

@@ -51,6 +51,13 @@ ended as materialized (
     -- A debugger's core names the signal with which it stopped the program.
     where device_kind = 'cpu' and fault not in ('SIGSTOP', 'SIGTSTP', 'SIGINT')),
 
+-- The thread that ends a wrapped command is its snapshot's first.
+watched as materialized (
+    select snapshot, rank, reason, exit_code,
+           (select min(thread) from threads t where t.snapshot = s.snapshot) as thread
+    from snapshots s
+    where reason in ('exit', 'timeout')),
+
 overflow as (
     select *
     from ended e
@@ -182,6 +189,29 @@ finding (severity, snapshot, kind, thread, message) as (
                   '. That interrupt is held off, so the core has run on and the place is lost.')
     from threads cross join epiphany_cores c using (snapshot, thread)
     where fault is not null and device_kind = 'epiphany'
+
+    union all
+    select 2, snapshot, 'failing-exit', thread,
+           'Thread ' || thread
+           || case when exists (select 1 from frames f
+                                where f.thread = w.thread and function like '%MPI_Abort')
+                   then ' called MPI_Abort' || coalesce(' with code ' || exit_code, '')
+                   when exit_code is null then ' met a fatal MPI error'
+                   else ' ended the program with exit status ' || exit_code end
+           || (select words from place p where p.thread = w.thread) || '.'
+    from watched w
+    where reason = 'exit'
+
+    union all
+    select 7, snapshot, 'timeout', thread,
+           'The time limit passed with '
+           || iif(count(*) = 1, 'the program', count(*) || ' ranks') || ' still running; '
+           || coalesce('rank ' || min(rank), 'its first thread') || ' was'
+           || coalesce(nullif((select words from place p where p.thread = w.thread), ''),
+                       ' in unknown code') || '.'
+    from watched w
+    where reason = 'timeout'
+    group by iif(rank is null, snapshot, -1)
 
     union all
     select 3, snapshot, 'deadlock', first,

@@ -10,11 +10,13 @@
 
 #include <fcntl.h>
 #include <sys/sendfile.h>
+#include <time.h>
 
 #define ATTACH_NOT_POSSIBLE 0x28
 
 void cudbgApiAttach(void), cudbgApiDetach(void), cudbgReportAttachProcedureFinished(void);
-int write_dump(const char *path);
+int write_dump(const char *path), write_requested_dump(void), report_fault(void);
+void expand_name(char *name, size_t size, const char *pattern);
 
 uint32_t cudbgIpcFlag, cudbgRpcEnabled, cudbgApiClientPid, cudbgApiClientRevision, cudbgSessionId,
 	cudbgEnableLaunchBlocking, cudbgDebuggerInitialized, cudbgResumeForAttachDetach,
@@ -75,4 +77,39 @@ int write_dump(const char *path)
 	close(from);
 	close(creat("dumped", 0666));
 	return close(to);
+}
+
+void expand_name(char *name, size_t size, const char *pattern)
+{
+	char host[256] = "";
+	FILE *out = fmemopen(name, size, "w");
+
+	gethostname(host, sizeof(host));
+	for (; *pattern; pattern++)
+		if (*pattern != '%')
+			fputc(*pattern, out);
+		else if (*++pattern == 'h')
+			fputs(host, out);
+		else
+			fprintf(out, "%ld", *pattern == 'p' ? getpid() : time(NULL));
+	fclose(out);
+}
+
+int write_requested_dump(void)
+{
+	char name[4096];
+
+	expand_name(name, sizeof(name), getenv("CUDA_COREDUMP_FILE") ?: "core_%t_%h_%p.nvcudmp");
+
+	int result = write_dump(name);
+
+	if (!strstr(getenv("CUDA_COREDUMP_GENERATION_FLAGS") ?: "", "skip_abort"))
+		abort();
+	return result;
+}
+
+/* What the driver does when a kernel faults, before the program gets its error. */
+int report_fault(void)
+{
+	return getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION") ? write_requested_dump() : 0;
 }

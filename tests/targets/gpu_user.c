@@ -22,7 +22,6 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define NOBODY 65534
 #define DEVICE_SIZE (4 * PAGE)
@@ -90,40 +89,21 @@ static void *await_interrupt(void *signals)
 	return NULL;
 }
 
-static void expand(char *name, size_t size, const char *pattern)
-{
-	char host[256] = "";
-	FILE *out = fmemopen(name, size, "w");
-
-	gethostname(host, sizeof(host));
-	for (; *pattern; pattern++)
-		if (*pattern != '%')
-			fputc(*pattern, out);
-		else if (*++pattern == 'h')
-			fputs(host, out);
-		else
-			fprintf(out, "%ld", *pattern == 'p' ? getpid() : time(NULL));
-	fclose(out);
-}
-
 static void *serve_pipe(void *unused)
 {
-	int (*write_dump)(const char *) = dlsym(driver, "write_dump");
-	char name[4096], byte;
+	int (*write_requested_dump)(void) = dlsym(driver, "write_requested_dump");
 
-	while (read(trigger, &byte, 1) == 1) {
-		expand(name, sizeof(name), getenv("CUDA_COREDUMP_FILE") ?: "core_%t_%h_%p.nvcudmp");
-		write_dump(name);
-		CHECK(strstr(getenv("CUDA_COREDUMP_GENERATION_FLAGS") ?: "", "skip_abort"));
-	}
+	for (char byte; read(trigger, &byte, 1) == 1;)
+		write_requested_dump();
 	return unused;
 }
 
 static void open_pipe(void)
 {
+	void (*expand_name)(char *, size_t, const char *) = dlsym(driver, "expand_name");
 	char name[4096];
 
-	expand(name, sizeof(name), getenv("CUDA_COREDUMP_PIPE") ?: "corepipe.cuda.%h.%p");
+	expand_name(name, sizeof(name), getenv("CUDA_COREDUMP_PIPE") ?: "corepipe.cuda.%h.%p");
 	CHECK(!mkfifo(name, 0600) && (trigger = open(name, O_RDWR)) >= 0);
 	start_thread(serve_pipe, NULL);
 }

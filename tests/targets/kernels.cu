@@ -1,6 +1,7 @@
 /*
  * kernels spin    even lanes spin until the input ends; the kernel must then finish correctly
  * kernels fault   one lane writes to no memory
+  * kernels fail    likewise, and the program gives up when it hears of it
  * kernels         ends with 77 if there is no GPU
  */
 #include <cstdio>
@@ -50,7 +51,8 @@ __global__ void fault(Board *board, int *nowhere)
 
 int main(int argc, char **argv)
 {
-	bool faulting = argc > 1 && !strcmp(argv[1], "fault");
+	bool failing = argc > 1 && !strcmp(argv[1], "fail");
+	bool faulting = failing || (argc > 1 && !strcmp(argv[1], "fault"));
 	Board *board;
 
 	if (cudaHostAlloc(&board, sizeof(*board), cudaHostAllocMapped))
@@ -67,6 +69,8 @@ int main(int argc, char **argv)
 		while (!board->arrived[id])
 			CHECK(cudaStreamQuery(0) == cudaErrorNotReady);
 	board->stop = faulting;
+	if (failing)
+		CHECK(cudaDeviceSynchronize() == cudaSuccess);
 	if (faulting) /* The driver learns of the fault while the host waits for the kernel. */
 		std::thread(cudaDeviceSynchronize).detach();
 	sleep(faulting);

@@ -1,0 +1,36 @@
+#include "capture/wrapper/trap.h"
+
+#include "lib/base/file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+void trap_place(struct trap *trap, int directory, uint64_t address)
+{
+	AUTO_CLOSE memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
+
+	if (pread(memory, trap->code, TRAP_CONTEXT, (off_t)address) != TRAP_CONTEXT)
+		return;
+	trap->address = address;
+	trap_arm(trap, directory, true);
+}
+
+void trap_arm(const struct trap *trap, int directory, bool armed)
+{
+	AUTO_CLOSE memory = trap->address ? openat(directory, "mem", O_RDWR | O_CLOEXEC) : -1;
+	uint8_t code[TRAP_CONTEXT], first = armed ? CPU_BREAKPOINT : *trap->code;
+
+	if (memory >= 0 &&
+	    pread(memory, code, TRAP_CONTEXT, (off_t)trap->address) == TRAP_CONTEXT &&
+	    !memcmp(code + 1, trap->code + 1, TRAP_CONTEXT - 1))
+		file_write_at(memory, &first, 1, trap->address);
+}
+
+bool trap_has_sprung(const struct trap *trap, pid_t tid, struct cpu_state *state)
+{
+	if (!trap->address || cpu_pc(state) != trap->address + 1)
+		return false;
+	cpu_set_pc(state, trap->address);
+	return cpu_write(tid, state);
+}
