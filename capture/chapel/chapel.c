@@ -103,7 +103,7 @@ static bool add_log(const struct target *target, const struct open_file *file, b
 		    struct snapshot *snapshot)
 {
 	CLEANUP(chapel_dump_close) struct dump log = open_log(target, file);
-	struct chapel_header header;
+	struct chapel_header header = { 0 };
 
 	if (!log.source && is_named_as_log(file->path))
 		snapshot_add_problem(snapshot, PROBLEM_CHAPEL, "query its folder instead",
