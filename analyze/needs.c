@@ -50,6 +50,8 @@ struct sql_needs sql_needs(const char *sql)
 					   "call_tree", "faults",   "epiphany_", "modules",
 					   "symbol",	"findings", "problems",	 NULL };
 
+	if (!sql)
+		return (struct sql_needs){ true, true, true, true, CHIP_MEMORY };
 	return (struct sql_needs){ mentions(sql, memory),
 				   mentions(sql, openmp) || mentions(sql, causes),
 				   mentions(sql, causes),

@@ -12,4 +12,5 @@ struct sql_needs {
 	bool without_chapel;
 };
 
+/* NULL stands for any SQL. */
 struct sql_needs sql_needs(const char *sql);

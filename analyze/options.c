@@ -134,8 +134,7 @@ static void set_task(struct options *options, const char **task)
 	*task = optarg;
 }
 
-static void apply(int option, struct options *options, struct search_paths *paths,
-		  struct script *script)
+static void apply(int option, struct options *options, struct script *script)
 {
 	switch (option) {
 	case 'p':
@@ -180,16 +179,17 @@ static void apply(int option, struct options *options, struct search_paths *path
 			usage_hint();
 		break;
 	case EXE:
-		paths->executable = existing("--exe", optarg, S_IFREG);
+		options->paths.executable = existing("--exe", optarg, S_IFREG);
 		break;
 	case SYSROOT:
-		paths->sysroot = existing("--sysroot", optarg, S_IFDIR);
+		options->paths.sysroot = existing("--sysroot", optarg, S_IFDIR);
 		break;
 	case DEBUG_DIR:
-		array_add(&paths->debug_directories, existing("--debug-dir", optarg, S_IFDIR));
+		array_add(&options->paths.debug_directories,
+			  existing("--debug-dir", optarg, S_IFDIR));
 		break;
 	case DEBUGINFOD:
-		paths->debuginfod = true;
+		options->paths.debuginfod = true;
 		break;
 	case OMPD_LIBRARY:
 		options->ompd_library = existing("--ompd-library", optarg, S_IFREG);
@@ -226,13 +226,12 @@ static bool is_live(const struct options *options)
 	return has_processes(options) || options->epiphany.chip;
 }
 
-struct options options_parse(int argc, char **argv, struct search_paths *paths,
-			     struct script *script)
+struct options options_parse(int argc, char **argv, struct script *script)
 {
 	struct options options = { 0 };
 
 	for (int option; (option = getopt_long(argc, argv, "p:q:f:h", known_options, NULL)) != -1;)
-		apply(option, &options, paths, script);
+		apply(option, &options, script);
 	if (optind < argc && looks_like_sql(argv[argc - 1]) &&
 	    (argc - optind > 1 || has_processes(&options))) {
 		optarg = argv[--argc];

@@ -14,6 +14,7 @@ struct options {
 	const char *extract_to, *ompd_library;
 	const char *database, *dot; /* files to write */
 	struct table_choice tables;
+	struct search_paths paths;
 	enum detail detail;
 	bool unfold;
 	enum format format;
@@ -24,5 +25,4 @@ struct options {
 /* Whether results are printed, and not only files written. */
 bool options_have_query(const struct options *options);
 /* Ends the program after --help, or if the usage is wrong. */
-struct options options_parse(int argc, char **argv, struct search_paths *paths,
-			     struct script *script);
+struct options options_parse(int argc, char **argv, struct script *script);

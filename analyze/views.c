@@ -16,9 +16,9 @@ int views_register(sqlite3 *database, const char *script)
 	AUTO_BUFFER users = { 0 };
 	int status = SQLITE_OK;
 
-	buffer_add_text(&users, script);
+	buffer_add_text(&users, script ?: "");
 	for (size_t i = 0; status == SQLITE_OK && i < COUNT_OF(views); i++) {
-		if (!strcasestr(buffer_text(&users), views[i].name))
+		if (script && !strcasestr(buffer_text(&users), views[i].name))
 			continue;
 
 		AUTO_FREE char *sql =
