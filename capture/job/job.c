@@ -3,6 +3,7 @@
 #include "capture/linux/procfs.h"
 #include "capture/waiting.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 
@@ -22,6 +23,13 @@ int job_lock(const struct job *job)
 	while (flock(directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && may_wait(deadline))
 		usleep(10000);
 	return directory;
+}
+
+/* A worker that is stuck may still have the descriptor. */
+void job_unlock(int lock)
+{
+	flock(lock, LOCK_UN);
+	close_pointee(&lock);
 }
 
 const char *job_host(void)

@@ -20,8 +20,9 @@ struct job {
 /* Free `processes` afterwards. */
 struct error *job_find(const struct job_options *options, struct job *job);
 
-/* Waits until no other pcap is capturing the job. Close the descriptor to let the next one in. */
+/* Waits until no other pcap is capturing the job. */
 int job_lock(const struct job *job);
+void job_unlock(int lock);
 
 const char *job_host(void);
 /* Says how many are absent, to free; NULL if none is. */

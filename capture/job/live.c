@@ -89,7 +89,7 @@ static void capture_all(const struct job *job, const struct capture_request *req
 	AUTO_FREE struct rank_outcome *outcomes = capture_together(
 		job, request, &(struct destination){ create_file, open_file, NULL, &files });
 
-	close_pointee(&lock);
+	job_unlock(lock);
 	close_pointee(&files.latest);
 	for (size_t i = 0; i < count; i++)
 		read_back(first_pages[i], &outcomes[i], out);

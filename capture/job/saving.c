@@ -152,7 +152,7 @@ static struct error *save_moment(void *context)
 	int lock = job_lock(&saver->job);
 	struct error *error = save_ranks(saver);
 
-	close_pointee(&lock);
+	job_unlock(lock);
 	return error;
 }
 

@@ -154,12 +154,17 @@ static bool reap_workers(struct crew *crew)
 	return crew->running < before;
 }
 
-/* One that is past the copy may be waiting for a GPU, which has its own time limit. */
+/*
+ * One that is past the copy may be waiting for a GPU, which has its own time limit. One that is
+ * still stopping threads must finish that first.
+ */
 static void give_up_on_stuck_workers(struct crew *crew)
 {
 	for (size_t i = 0; i < crew->cohort->count; i++) {
-		if (crew->workers[i] && crew->cohort->members[i].reached < COHORT_STAGES) {
-			kill(crew->workers[i], SIGKILL);
+		unsigned next_stage = crew->cohort->members[i].reached;
+
+		if (crew->workers[i] && next_stage < COHORT_STAGES) {
+			kill(crew->workers[i], next_stage == COHORT_STOPPED ? SIGTERM : SIGKILL);
 			dismiss(crew, i,
 				error_new(
 					"reading it, or writing its file, is stuck in the kernel"));
