@@ -250,7 +250,7 @@ TEST(a_rank_that_cannot_be_captured_costs_one_rank)
 	for (const char *const *command = (const char *[]){ "panalyze job", live, NULL }; *command;
 	     command++) {
 		struct outcome problems =
-			run("%s --format csv 'select message from problems' 2>&1", *command);
+			run("%s --format csv 'select message from problems'", *command);
 
 		assert_contains(problems.out, text("rank 1 (pid %ld on ", rank_pid(&job, 1)));
 		assert_contains(problems.out, "it has ended");

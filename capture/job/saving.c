@@ -85,7 +85,7 @@ static void report_rank(struct saver *saver, const struct job_process *process,
 		record_failure(saver, process, message);
 }
 
-static void report(struct saver *saver, const struct rank_outcome *outcomes)
+static struct error *report(struct saver *saver, const struct rank_outcome *outcomes)
 {
 	const struct job *job = &saver->job;
 	AUTO_FREE char *absence = saver->series->taken > 1 ? NULL : job_absence(job);
@@ -107,14 +107,15 @@ static void report(struct saver *saver, const struct rank_outcome *outcomes)
 	if (saver->notices > MOST_NOTICES)
 		text_notice("and %zu more; see: panalyze %s -q problems",
 			    saver->notices - MOST_NOTICES, saver->folder.path);
-	if (captured)
-		text_notice(
-			"wrote %zu of %zu %s on %s to %s: stopped within %.1f ms, paused %.1f ms "
-			"at most",
-			captured, job->processes.count + job->absent,
-			job->processes.items->rank.known ? "ranks" : "processes", job_host(),
-			saver->folder.path, (double)(last - first) / MILLISECOND,
-			(double)pause / MILLISECOND);
+	if (!captured)
+		return error_new("nothing on %s could be captured", job_host());
+	text_notice("wrote %zu of %zu %s on %s to %s: stopped within %.1f ms, paused %.1f ms "
+		    "at most",
+		    captured, job->processes.count + job->absent,
+		    job->processes.items->rank.known ? "ranks" : "processes", job_host(),
+		    saver->folder.path, (double)(last - first) / MILLISECOND,
+		    (double)pause / MILLISECOND);
+	return NULL;
 }
 
 static struct error *save_ranks(struct saver *saver)
@@ -142,8 +143,7 @@ static struct error *save_ranks(struct saver *saver)
 		&(struct destination){ NULL, open_file, close_file, saver, folder->path });
 
 	close(reserve);
-	report(saver, outcomes);
-	return NULL;
+	return report(saver, outcomes);
 }
 
 static struct error *save_moment(void *context)
@@ -166,7 +166,7 @@ struct error *job_save(const struct job_options *options, const struct capture_r
 		series_follow(series, process->pid);
 	error = error ?: series_run(series, save_moment, &saver);
 	if (!error && saver.failures)
-		error = error_new("the snapshots in %s lack some of the job", saver.folder.path);
+		error = error_new("part of the job is missing from %s", saver.folder.path);
 	array_free(&saver.job.processes);
 	free(saver.folder.path);
 	return error;
