@@ -69,6 +69,25 @@ TEST(every_rank_of_an_mpi_job_is_captured_once)
 	}
 }
 
+TEST(wrapped_ranks_are_captured_and_stay_watched)
+{
+	each_mpi(mpi)
+	{
+		struct target job = start("%s -n 3 pcap -o %s.%%r.core -- ranks.%s straggler 1",
+					  mpi->launcher, mpi->name, mpi->name);
+
+		assert_fails(run("pcap --job %d -o %s --every 0.001 --count 2", job.pid, mpi->name),
+			     0, "wrote 3 of 3 ranks");
+		assert_query(text("--job %d", job.pid), STRAGGLERS, "1");
+		assert_query(mpi->name, RANKS, "0/3 0/3 1/3 1/3 2/3 2/3");
+		assert_query(mpi->name, PROGRAMS, text("ranks.%s", mpi->name));
+		output_of("kill -ABRT %s",
+			  query(mpi->name, "select distinct pid from snapshots where rank = 1"));
+		eventually("[ -e %s.1.core ]", mpi->name);
+		end_mpi_job(&job);
+	}
+}
+
 TEST(one_line_captures_each_node_of_a_cluster)
 {
 	skip_unless(!run("unshare --net --pid --fork ip link add test type bridge").status,

@@ -37,33 +37,20 @@ static struct error *open_file(void *context, size_t index, struct capture_reque
 	(void)index;
 	request->core = files->latest;
 	request->scratch_directory = scratch_directory();
-
 	return NULL;
 }
 
-static void read_back(void *first_page, struct rank_outcome *outcome, snapshot_list *out)
+static struct error *read_back(void *first_page, uint64_t size, snapshot_list *out)
 {
-	void *core = outcome->captured ? mremap(first_page, 1, outcome->file_size, MREMAP_MAYMOVE)
-				       : MAP_FAILED;
-	struct snapshot *snapshot = NULL;
+	void *core = mremap(first_page, 1, size, MREMAP_MAYMOVE);
+	struct snapshot *snapshot;
 
-	if (core == MAP_FAILED && first_page)
-		munmap(first_page, 1);
-	if (!outcome->captured)
-		return;
-
-	struct error *error =
-		core == MAP_FAILED
-			? error_system("cannot read its snapshot back")
-			: core_read_opened((struct opened_file){ source_from_mapping(
-									 core, outcome->file_size),
-								 outcome->file_size },
-					   &snapshot);
-
-	if (error)
-		rank_outcome_fail(outcome, error);
-	else
-		array_add(out, snapshot);
+	if (core == MAP_FAILED)
+		return error_system("cannot read its snapshot back");
+	TRY(core_read_opened((struct opened_file){ source_from_mapping(core, size), size },
+			     &snapshot));
+	array_add(out, snapshot);
+	return NULL;
 }
 
 /* Takes over `message`, which may be NULL. Returns whether there was one. */
@@ -91,8 +78,16 @@ static void capture_all(const struct job *job, const struct capture_request *req
 
 	job_unlock(lock);
 	close_pointee(&files.latest);
-	for (size_t i = 0; i < count; i++)
-		read_back(first_pages[i], &outcomes[i], out);
+	for (size_t i = 0; i < count; i++) {
+		struct error *error = NULL;
+
+		if (outcomes[i].captured)
+			error = read_back(first_pages[i], outcomes[i].file_size, out);
+		else if (first_pages[i])
+			munmap(first_pages[i], 1);
+		if (error)
+			rank_outcome_fail(&outcomes[i], error);
+	}
 
 	struct snapshot *first = out->count > start ? out->items[start] : NULL;
 

@@ -1,5 +1,7 @@
 #include "capture/job/processes.h"
 
+#include "capture/linux/fork.h"
+#include "capture/linux/handover.h"
 #include "capture/linux/process.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -112,7 +114,8 @@ bool process_runs(const struct process *process, const char *name)
 
 static enum role role_of(const struct process *process)
 {
-	if (process->pid == getpid() || text_starts_with(process->stat.name, "pcap-") ||
+	if (process->pid == getpid() || text_equal(process->stat.name, COPY_NAME) ||
+	    text_equal(process->stat.name, WATCHER_NAME) ||
 	    text_is_among(process_program(process), launchers) ||
 	    text_is_among(basename(script_of(process) ?: ""), launcher_scripts))
 		return ROLE_LAUNCHER;

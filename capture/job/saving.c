@@ -23,7 +23,9 @@ struct saver {
 	const struct series *series;
 	const char *pattern;
 	struct folder folder;
-	size_t failures, notices;
+	bool *ended; /* for each process, whether that has been reported */
+	bool failed;
+	size_t notices;
 	/* In a worker: */
 	struct output output;
 	char *path;
@@ -70,19 +72,21 @@ static void record_failure(struct saver *saver, const struct job_process *proces
 	if (fd >= 0)
 		dprintf(fd, "%s\n", message);
 	say(saver, message);
-	saver->failures++;
 }
 
-static void report_rank(struct saver *saver, const struct job_process *process,
-			const struct rank_outcome *outcome)
+/* The ranks of a job that ends during a series do not all end at once; that is no failure. */
+static void report_rank(struct saver *saver, size_t index, const struct rank_outcome *outcome)
 {
+	const struct job_process *process = &saver->job.processes.items[index];
 	AUTO_FREE char *message = rank_outcome_describe(process, outcome);
 
-	if (outcome->captured && message)
+	if (message && outcome->captured) {
 		say(saver, message);
-	else if (message &&
-		 (saver->series->taken == 1 || proc_lives(process->pid, process->started)))
+	} else if (message && !saver->ended[index]) {
+		saver->ended[index] = !proc_lives(process->pid, process->started);
+		saver->failed |= saver->series->taken == 1 || !saver->ended[index];
 		record_failure(saver, process, message);
+	}
 }
 
 static struct error *report(struct saver *saver, const struct rank_outcome *outcomes)
@@ -93,10 +97,11 @@ static struct error *report(struct saver *saver, const struct rank_outcome *outc
 	size_t captured = 0;
 
 	saver->notices = 0;
+	saver->failed |= job->absent;
 	if (absence)
 		record_failure(saver, NULL, absence);
 	for (size_t i = 0; i < job->processes.count; i++) {
-		report_rank(saver, &job->processes.items[i], &outcomes[i]);
+		report_rank(saver, i, &outcomes[i]);
 		if (outcomes[i].captured) {
 			captured++;
 			first = MIN(first, outcomes[i].stopped_at);
@@ -162,12 +167,14 @@ struct error *job_save(const struct job_options *options, const struct capture_r
 	struct saver saver = { .request = request, .series = series, .pattern = pattern };
 	struct error *error = job_find(options, &saver.job);
 
+	saver.ended = must_alloc(saver.job.processes.count, sizeof(bool));
 	array_each(process, &saver.job.processes)
 		series_follow(series, process->pid);
 	error = error ?: series_run(series, save_moment, &saver);
-	if (!error && saver.failures)
+	if (!error && saver.failed)
 		error = error_new("part of the job is missing from %s", saver.folder.path);
 	array_free(&saver.job.processes);
 	free(saver.folder.path);
+	free(saver.ended);
 	return error;
 }

@@ -21,7 +21,6 @@
 #define STEP_DEADLINE (60 * SECOND)
 
 #define FRAMES_ROOM (2 * KIB)
-#define COPY_NAME "pcap-copy"
 
 /* A task that makes calls for us, and the frame that it follows if we die. */
 struct puppet {

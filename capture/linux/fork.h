@@ -9,6 +9,8 @@
 
 #include "capture/linux/loan.h"
 
+#define COPY_NAME "pcap-copy"
+
 struct fork_result {
 	pid_t copy;
 	const char *obstacle; /* why there is none */
