@@ -208,6 +208,18 @@ TEST(a_series_shows_which_threads_moved)
 	discard(&still);
 }
 
+TEST(a_module_is_read_once_even_without_a_build_id)
+{
+	need_program("strace");
+	output_of("cc -D_GNU_SOURCE -g -pthread -Wl,--build-id=none -o plain "
+		  "$SOURCE/tests/targets/deadlock.c");
+	snapshot_of("./plain");
+	assert_string_equal(output_of("ASAN_OPTIONS=detect_leaks=0 strace -fe openat panalyze "
+				      "snap.core snap.core snap.core -q stacks 2>&1 | grep -c "
+				      "'openat.*/\\(plain\\|libc.so.6\\)\",.*NONBLOCK'"),
+			    "2");
+}
+
 TEST(a_folder_of_many_needs_few_descriptors_and_survives_damage)
 {
 	struct target target = start("deadlock");

@@ -14,6 +14,14 @@ bool openmp_is_in_file(const struct elf_file *file, bool is_program)
 	return elf_file_find_symbol(file, "omp_in_final", !is_program, &symbol);
 }
 
+/* Every rank of a job has the same hundred libraries. */
+static bool is_in_image(struct image *image, bool is_program)
+{
+	if (image && !image->lacks_openmp)
+		image->lacks_openmp = !openmp_is_in_file(image_headers(image), is_program);
+	return image && !image->lacks_openmp;
+}
+
 static bool is_missing_runtime(struct program *program, struct loaded_module *module)
 {
 	static const char *const names[] = { "libgomp.", "libgomp-", "libomp.",
@@ -42,8 +50,7 @@ static void consider(struct openmp *openmp, struct loaded_module *module)
 
 	if (!runtime.is_linked_in && is_missing_runtime(program, module))
 		runtime.status = OMP_MISSING_FILE;
-	else if (!program_image(program, module) ||
-		 !openmp_is_in_file(image_headers(module->image), runtime.is_linked_in))
+	else if (!is_in_image(program_image(program, module), runtime.is_linked_in))
 		return;
 	else if (omp_function(&runtime, "__kmpc_fork_call")) /* it has GCC's entry points too */
 		runtime.reader = &libomp_reader;

@@ -1,5 +1,6 @@
 #include "lib/base/bytes.h"
 
+#include <endian.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,6 +48,17 @@ unsigned __int128 bytes_to_wide(const uint8_t *data, size_t size, bool big_endia
 
 uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian)
 {
+	uint64_t wide;
+	uint32_t narrow;
+
+	if (size == sizeof(wide)) {
+		memcpy(&wide, data, size);
+		return big_endian ? be64toh(wide) : le64toh(wide);
+	}
+	if (size == sizeof(narrow)) {
+		memcpy(&narrow, data, size);
+		return big_endian ? be32toh(narrow) : le32toh(narrow);
+	}
 	return (uint64_t)bytes_to_wide(data, size, big_endian);
 }
 

@@ -10,7 +10,6 @@
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 #define MEMORY_IMAGE_LIMIT (2048 * MIB)
-#define COMPARED_HEADER_SIZE 1024
 
 /* What makes a file the right one, strongest first, and the state of the search for it. */
 struct search {

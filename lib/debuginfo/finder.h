@@ -4,6 +4,9 @@
 #include "lib/debuginfo/elf_file.h"
 #include "lib/snapshot/snapshot.h"
 
+/* Of a module that has neither a build id nor a checksum. */
+#define COMPARED_HEADER_SIZE 1024
+
 struct search_paths {
 	const char *executable; /* instead of the one that the snapshot names */
 	const char *sysroot;

@@ -30,7 +30,7 @@ struct image {
 	ARRAY(struct entity *) globals;
 	struct map entities, address_slots; /* by name */
 	struct map slot_names, imports;	    /* by address, and by name */
-	bool address_slots_indexed;
+	bool address_slots_indexed, lacks_openmp;
 	/* Of a GPU's: */
 	bool frames_indexed, lines_indexed;
 	range_index frame_index, line_index;

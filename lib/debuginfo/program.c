@@ -14,7 +14,7 @@ void catalog_free(struct catalog *catalog)
 		image_destroy(*image);
 	array_free(&catalog->images);
 	array_free(&catalog->paths.debug_directories);
-	map_free(&catalog->by_build_id, NULL);
+	map_free(&catalog->by_build, NULL);
 	map_free(&catalog->by_origin, NULL);
 }
 
@@ -90,17 +90,36 @@ struct loaded_module *program_main_module(struct program *program)
 	return NULL;
 }
 
+/* Without a build id, all that the search for its file goes by. */
+static uint64_t build_key(const struct program *program, const struct module *module, bool *proves)
+{
+	const struct kept_file *kept =
+		module->build_id.size ? NULL : space_kept_file(program->space, module);
+	uint64_t key = hash_number(hash_text(0, module->path), module->deleted);
+	uint8_t header[COMPARED_HEADER_SIZE];
+
+	*proves = module->build_id.size || (kept && kept->checksum.known);
+	if (module->build_id.size)
+		return hash_bytes(0, module->build_id.data, module->build_id.size);
+	if (*proves)
+		return hash_number(key, kept->checksum.value);
+	return hash_bytes(
+		key, header,
+		memory_read(&program->space->memory, module->range.start, header, sizeof(header)));
+}
+
 static void load(struct program *program, struct loaded_module *loaded)
 {
 	struct catalog *catalog = program->catalog;
 	const struct module *module = &loaded->module;
 	struct finder finder = { &catalog->paths, program->snapshot, program->space };
-	uint64_t key = hash_bytes(0, module->build_id.data, module->build_id.size);
-	struct image *same = module->build_id.size ? map_get(&catalog->by_build_id, key) : NULL;
+	bool proves;
+	uint64_t key = build_key(program, module, &proves);
+	struct image *same = map_get(&catalog->by_build, key);
 
 	if (same && bytes_equal(same->module.build_id, module->build_id)) {
 		loaded->image = same;
-		loaded->verified = true;
+		loaded->verified = proves;
 		return;
 	}
 
@@ -109,10 +128,10 @@ static void load(struct program *program, struct loaded_module *loaded)
 	loaded->rejected = arena_adopt(&program->arena, found.rejected);
 	loaded->verified = found.verified || !found.file;
 	loaded->image = image_create(&finder, module, found.file);
-	if (loaded->image) {
+	if (loaded->image)
 		array_add(&catalog->images, loaded->image);
-		map_put(&catalog->by_build_id, key, loaded->image);
-	}
+	if (loaded->image && (proves || (found.file && found.file->on_disk)))
+		map_put(&catalog->by_build, key, loaded->image);
 }
 
 struct image *program_image(struct program *program, struct loaded_module *module)

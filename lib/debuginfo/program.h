@@ -7,7 +7,7 @@
 /* The images of all snapshots, so that each build is read once. */
 struct catalog {
 	struct search_paths paths;
-	struct map by_build_id, by_origin;
+	struct map by_build, by_origin;
 	ARRAY(struct image *) images;
 };
 
