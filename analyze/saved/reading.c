@@ -11,6 +11,7 @@
 #define HEADER_SIZE 100
 enum { JOURNAL_KIND_AT = 18, VERSION_AT = 60, APPLICATION_ID_AT = 68 };
 #define WRITE_AHEAD_LOG 2
+#define STEPS_BETWEEN_RELEASES 32768
 /* Far above any job, and low enough that the ids of all inputs fit together. */
 #define MOST_IDS UINT32_MAX
 /* A row's place in an index has this many bits. */
@@ -134,7 +135,7 @@ static void free_table(void *pointer)
 	struct saved_table *table = pointer;
 
 	sqlite3_finalize(table->statement);
-	free(table->row_ids);
+	array_free(&table->runs);
 	free(table);
 }
 
@@ -173,44 +174,35 @@ static sqlite3_stmt *select_from(const struct saved_table *table, const char *wh
 	return statement;
 }
 
-static bool step(const struct saved_table *table, sqlite3_stmt *statement)
+static bool step(struct saved_table *table, sqlite3_stmt *statement)
 {
 	int status = statement ? sqlite3_step(statement) : SQLITE_DONE;
 
+	if (++table->steps % STEPS_BETWEEN_RELEASES == 0)
+		release_pages(table->saved);
 	if (status != SQLITE_ROW && status != SQLITE_DONE)
 		saved_note_damage(table->saved, sqlite3_errstr(status));
 	return status == SQLITE_ROW;
 }
 
-static int64_t number_from(const struct saved_table *table, const char *what)
-{
-	sqlite3_stmt *statement = select_from(table, what, "");
-	int64_t number = step(table, statement) ? sqlite3_column_int64(statement, 0) : -1;
-
-	sqlite3_finalize(statement);
-	return number;
-}
-
-/* Its owner may have deleted rows, which leaves gaps. */
+/* Its owner may have deleted rows, which leaves gaps in their ids. */
 static void count_rows(struct saved_table *table)
 {
-	int64_t count = number_from(table, "count(*)");
-	ARRAY(int64_t) ids = { 0 };
+	sqlite3_stmt *statement = select_from(table, "rowid", "order by rowid");
+	size_t most = MIN(MOST_ROWS, table->saved->mapping.size);
 
-	if (count > (int64_t)MOST_ROWS) {
-		saved_note_damage(table->saved, "a table has more rows than the limit of 2^28");
-	} else if (!count || (number_from(table, "max(rowid)") == count &&
-			      number_from(table, "min(rowid)") == 1)) {
-		table->count = (size_t)count;
-	} else {
-		sqlite3_stmt *statement = select_from(table, "rowid", "order by rowid");
+	for (; table->count <= most && step(table, statement); table->count++) {
+		uint64_t gap = (uint64_t)sqlite3_column_int64(statement, 0) - table->count;
+		struct row_run *run = array_last(&table->runs);
 
-		while (ids.count < MIN(MOST_ROWS, table->saved->mapping.size) &&
-		       step(table, statement))
-			array_add(&ids, sqlite3_column_int64(statement, 0));
-		sqlite3_finalize(statement);
-		table->row_ids = ids.items;
-		table->count = ids.count;
+		if (!run || run->to_id != gap)
+			run = array_add(&table->runs, { table->count }, gap);
+		run->rows.end = table->count + 1;
+	}
+	sqlite3_finalize(statement);
+	if (table->count > most) {
+		saved_note_damage(table->saved, "a table has no end, or over 2^28 rows");
+		table->count = 0;
 	}
 }
 
@@ -240,7 +232,7 @@ struct saved_table *saved_table(struct saved *saved, const struct table_schema *
 		count_rows(table);
 	if (table->count)
 		find_columns(table);
-	if (!table->missing)
+	if (table->count)
 		release_pages(saved);
 	return table;
 }
@@ -252,13 +244,14 @@ static bool move_to(struct saved_table *table, size_t row)
 	if (table->at == SIZE_MAX || row != table->at + 1) {
 		sqlite3_reset(table->statement);
 		sqlite3_bind_int64(table->statement, 1,
-				   table->row_ids ? table->row_ids[row] : (int64_t)row + 1);
-	} else if (row + 1 == table->count || row % MIB == 0) {
-		release_pages(table->saved);
+				   (int64_t)(row + range_find(&table->runs, row)->to_id));
 	}
 	table->at = step(table, table->statement) ? row : SIZE_MAX;
 	if (table->at != row)
 		saved_note_damage(table->saved, "a table ends early");
+	if (row + 1 == table->count && !table->was_read)
+		release_pages(table->saved);
+	table->was_read |= row + 1 == table->count;
 	return table->at == row;
 }
 

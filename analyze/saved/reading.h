@@ -18,12 +18,19 @@ struct saved {
 	char *damage;
 };
 
+/* Rows whose ids in SQLite follow one another. */
+struct row_run {
+	struct range rows;
+	uint64_t to_id; /* added to a row's number */
+};
+
 struct saved_table {
 	struct saved *saved;
 	const struct table_schema *schema;
-	bool missing; /* it was not saved */
-	size_t count;
-	int64_t *row_ids; /* NULL if they count from 1 */
+	bool missing;  /* it was not saved */
+	bool was_read; /* to its end */
+	size_t count, steps;
+	ARRAY(struct row_run) runs;
 	sqlite3_stmt *statement;
 	size_t at;	      /* the row that the statement stands on; or SIZE_MAX */
 	uint16_t columns[64]; /* the statement's for each of the schema's; 0 if it has none */

@@ -5,7 +5,7 @@ with
 -- Of a series, the last snapshot. The other columns are that one's.
 latest as materialized (
     select job_size, r.rank, max(coalesce(taken_at, '')), snapshot, thread, rank_state,
-           count(distinct coalesce(host, '') || ' ' || pid) > 1 as is_mixed,
+           count(*) as samples,
            coalesce(rank_state in ('mpi', 'polling'), 0) as is_waiting,
            iif(rank_state = 'polling', 'a loop that polls MPI', mpi_call) as call,
            function || coalesce(' (' || basename(file) || ':' || line || ')', '') as place
@@ -32,10 +32,15 @@ class as materialized (
 
 job as materialized (
     select job_size, count(*) as present, sum(is_waiting) as waiting, min(snapshot) as snapshot,
-           ranges(rank) filter (where is_mixed) as mixed,
+           iif(max(samples) = 1, null,
+               (select ranges(rank)
+                from (select r.rank from ranks r cross join snapshots s using (snapshot)
+                      where s.job_size is l.job_size
+                      group by r.rank
+                      having count(distinct coalesce(host, '') || ' ' || pid) > 1))) as mixed,
            other_ranges(ranges(rank) filter (where rank_state is not null), job_size) as unseen,
            count(*) filter (where rank_state is null) as unknown
-    from latest
+    from latest l
     group by job_size),
 told as materialized (
     select *,
