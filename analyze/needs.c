@@ -40,8 +40,9 @@ struct sql_needs sql_needs(const char *sql)
 {
 	static const char *const memory[] = { "variables", "globals",	  "eval",	"read_u",
 					      "read_f",	   "read_string", "read_bytes", NULL };
-	static const char *const openmp[] = { "omp_",	  "regions",	"task", "icvs",
-					      "problems", "rank_state", NULL };
+	static const char *const openmp[] = { "omp_",	    "regions",	  "task",
+					      "icvs",	    "problems",	  "rank_state",
+					      "from ranks", "join ranks", NULL };
 	static const char *const causes[] = { "waits", "findings", "stalled_seconds", NULL };
 	static const char *const chapel[] = { "task",  "locale", "tag",	     "transfer",
 					      "links", "events", "problems", NULL };
