@@ -126,5 +126,5 @@ test-gpu: all $(BUILD)/targets/kernels $(GPU_TESTS)
 
 bench: all $(TARGETS) $(GDB18) $(BENCH_LIBOMP) $(CUDA_GDB)
 	scripts/install-packages bench
-	python3 tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) \
+	python3 -B tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) \
 		--cuda-gdb $(CUDA_GDB) $(ONLY)

@@ -72,7 +72,7 @@ def gcore_each(tools: Tools) -> float:
 
 def beside_gcore(tools: Tools, work: str, launcher: int) -> JobCapture:
     ours = capture(tools, launcher)
-    faster(f"{work}: `--job --stacks-only`", ours.seconds, "gcore on each", gcore_each(tools), "20x")
+    faster(f"{work}: `--job --stacks-only`", ours.seconds, "gcore on each", statistics.median(gcore_each(tools) for _ in range(3)), "20x")
     row("the same: pause; skew", f"{ms(ours.pause)}; {ms(ours.skew)}")
     return ours
 
