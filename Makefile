@@ -28,6 +28,8 @@ endif
 UNUSED_DECODERS := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
 LIBRARIES += $(UNUSED_DECODERS:%=-Wl,--defsym=%_global_init=0) \
 	$(UNUSED_DECODERS:%=-Wl,--defsym=%_option=0) -l:libcapstone.a
+# Likewise for the shell's line editor, and for MD5: loading them would slow every start.
+LIBRARIES += -l:libedit.a -l:libtinfo.a -l:libbsd.a -l:libmd.a
 
 MAINS := capture/pcap.c analyze/panalyze.c
 SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \

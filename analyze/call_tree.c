@@ -136,6 +136,20 @@ void call_tree_arrange(struct call_tree *tree)
 	}
 }
 
+void call_tree_destroy(struct call_tree *tree)
+{
+	array_each(node, &tree->nodes)
+		array_free(&(*node)->crowd.ranks);
+	array_each(stack, &tree->stacks)
+		array_free(&(*stack)->crowd.ranks);
+	array_free(&tree->root.crowd.ranks);
+	array_free(&tree->nodes);
+	array_free(&tree->stacks);
+	map_free(&tree->by_hash, NULL);
+	arena_free(&tree->arena);
+	free(tree);
+}
+
 void site_describe(struct buffer *out, const struct site *site, enum detail detail, size_t repeats)
 {
 	bool by_offset = site->offset.known;

@@ -54,6 +54,8 @@ struct stack *call_tree_stack(struct call_tree *tree, struct tree_node *innermos
 /* For after the last stack. Puts the nodes in the order of a drawing, the rarest branch first. */
 void call_tree_arrange(struct call_tree *tree);
 
+void call_tree_destroy(struct call_tree *tree);
+
 bool site_equal(const struct site *a, const struct site *b);
 /* Appends its line of a stack's text, for a run of `repeats` such frames. */
 void site_describe(struct buffer *out, const struct site *site, enum detail detail, size_t repeats);

@@ -157,7 +157,7 @@ struct chapel_log *locale_log(struct locale *locale, enum chapel_detail detail)
 }
 
 /* The latest capture has the most tags. */
-static struct chapel_log *read_embedded_names(const struct chapel_run *run)
+static struct chapel_log *read_embedded_names(struct chapel_run *run)
 {
 	const struct dump *best = NULL;
 	struct chapel_header header;
@@ -169,14 +169,15 @@ static struct chapel_log *read_embedded_names(const struct chapel_run *run)
 		if (names && (!best || names->size > best->size))
 			best = names;
 	}
-	if (!best)
-		return NULL;
+	if (!best || run->embedded)
+		return run->embedded;
 
 	struct error *error = chapel_header_read(best, &header);
 	bool fits = !error && chapel_same_run(&header, &run->copies.items[0]->header);
 
 	error_free(error);
-	return fits ? chapel_log_read(best, &header, CHAPEL_TOTALS) : NULL;
+	run->embedded = fits ? chapel_log_read(best, &header, CHAPEL_TOTALS) : NULL;
+	return run->embedded;
 }
 
 static const struct chapel_log *run_names(struct chapel_run *run)
@@ -315,4 +316,21 @@ void locale_check(struct locale *locale)
 		check_run(locale);
 	locale->run->checked = true;
 	check_log(locale, locale_log(locale, CHAPEL_TOTALS));
+}
+
+void locale_free(struct locale *locale)
+{
+	struct chapel_run *run = locale->run;
+
+	for (size_t i = 0; i < CHAPEL_DETAILS; i++)
+		if (locale->logs[i])
+			chapel_log_destroy(locale->logs[i]);
+	chapel_lines_free(&locale->lines);
+	if (locale->place)
+		return;
+	if (run->embedded)
+		chapel_log_destroy(run->embedded);
+	map_free(&run->tag_names, NULL);
+	array_free(&run->copies);
+	array_free(&run->locales);
 }

@@ -12,6 +12,7 @@ struct chapel_run {
 	ARRAY(struct locale *) copies;	/* in the order of the inputs */
 	ARRAY(struct locale *) locales; /* the copies that give history, by number */
 	struct chapel_log *names;	/* once `names_sought`; or NULL */
+	struct chapel_log *embedded;	/* the names that a snapshot holds, once they are read */
 	struct map tag_names;		/* from every log, once one is missing in `names` */
 	bool names_sought, tags_gathered, checked;
 	size_t batch; /* how many logs to read together next */
@@ -37,6 +38,9 @@ struct locale *input_locale(struct world *world, struct input *input);
 struct chapel_log *locale_log(struct locale *locale, enum chapel_detail detail);
 /* Adds what is wrong with its log to its snapshot's problems. NULL is allowed. */
 void locale_check(struct locale *locale);
+
+/* The first of a run frees that too, so free all of them together. */
+void locale_free(struct locale *locale);
 
 /* These are NULL where no input has the name. */
 const struct chapel_log *locale_names(struct locale *locale);

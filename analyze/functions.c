@@ -1,6 +1,8 @@
 #include "analyze/functions.h"
 
+#include "analyze/source_lines.h"
 #include "analyze/strands.h"
+#include "lib/base/cancel.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/eval.h"
 
@@ -9,6 +11,7 @@
 #include <string.h>
 
 #define READ_LIMIT (256 * MIB)
+#define USUAL_CONTEXT 2
 
 static const struct render_limits eval_limits = { .elements = 10000,
 						  .characters = MIB,
@@ -258,6 +261,36 @@ static struct cell evaluate(struct request *request)
 	return request->error ? NULL_CELL : rendered(request, &result.value);
 }
 
+/* For arguments that start with a thread and a file. A saved database has no debug info. */
+static const struct source_text *find_source(struct request *request)
+{
+	struct maybe id = number_argument(request, 0, "thread");
+	const char *file = (const char *)sqlite3_value_text(request->arguments[1]);
+	struct actor *actor = world_actor(request->world, (int64_t)id.value);
+
+	return actor && file ? actor_source(request->world, actor, file) : NULL;
+}
+
+static struct cell source_lines(struct request *request)
+{
+	const struct source_text *source = find_source(request);
+	struct maybe line = number_argument(request, 2, "line");
+	struct maybe context = number_argument(request, 3, "context");
+	struct buffer *text = &request->rendering.text;
+
+	if (source && !is_settled(request))
+		source_excerpt(text, source, line.value,
+			       context.known ? context.value : USUAL_CONTEXT);
+	return cell_text(text->size ? buffer_text(text) : NULL);
+}
+
+static struct cell source_status(struct request *request)
+{
+	const struct source_text *source = find_source(request);
+
+	return cell_text(source ? source->status : NULL);
+}
+
 static struct cell to_hex(struct request *request, int width)
 {
 	struct maybe number = number_argument(request, 0, "argument");
@@ -323,6 +356,8 @@ static const struct function functions[] = {
 	{ "read_f64", 1, 4, read_typed, &(struct type){ TYPE_FLOAT, 8 } },
 	{ "read_string", 1, 4, read_string },
 	{ "read_bytes", 2, 5, read_bytes },
+	{ "source", 3, 4, source_lines },
+	{ "source_status", 2, 2, source_status },
 	{ "hex64", 1, 1, short_hex },
 	{ "unsigned", 1, 1, unsigned_key },
 	{ "address", 1, 1, parse_address },
@@ -337,7 +372,9 @@ static void dispatch(sqlite3_context *sql, int count, sqlite3_value **arguments)
 				   &binding->trace };
 	struct cell result = binding->function->call(&request);
 
-	if (error_wrap(request.error, "%s", binding->function->name))
+	if (work_cancelled)
+		sqlite3_result_error_code(sql, SQLITE_INTERRUPT);
+	else if (error_wrap(request.error, "%s", binding->function->name))
 		sqlite3_result_error(sql, request.error->message, -1);
 	else
 		cell_result(sql, result);
@@ -368,6 +405,12 @@ static void finish_ranges(sqlite3_context *sql)
 	array_free(runs);
 }
 
+static void free_binding(void *binding)
+{
+	lane_trace_free(&((struct binding *)binding)->trace);
+	free(binding);
+}
+
 int functions_register(sqlite3 *database, struct world *world)
 {
 	int status =
@@ -376,14 +419,15 @@ int functions_register(sqlite3 *database, struct world *world)
 
 	for (const struct function *function = functions;
 	     function < functions + COUNT_OF(functions); function++) {
-		void *binding = arena_copy(&world->arena, &(struct binding){ function, world },
-					   sizeof(struct binding));
-
 		for (int count = function->fewest; status == SQLITE_OK && count <= function->most;
-		     count++)
-			status = sqlite3_create_function(database, function->name, count,
-							 SQLITE_UTF8 | SQLITE_DETERMINISTIC,
-							 binding, dispatch, NULL, NULL);
+		     count++) {
+			struct binding *binding = NEW(struct binding);
+
+			*binding = (struct binding){ function, world };
+			status = sqlite3_create_function_v2(
+				database, function->name, count, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+				binding, dispatch, NULL, NULL, free_binding);
+		}
 	}
 	return status;
 }

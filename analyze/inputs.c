@@ -2,6 +2,7 @@
 
 #include "analyze/files.h"
 #include "analyze/saved/admission.h"
+#include "analyze/saved/reading.h"
 #include "capture/capture.h"
 #include "capture/dumps.h"
 #include "capture/nvidia/dump.h"
@@ -111,9 +112,11 @@ static struct capture_request request_for(const struct options *options, struct 
 struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs)
 {
 	struct capture_request request = request_for(inputs->options, needs);
+	struct error *error = job_snapshots(&inputs->options->job, &request, &inputs->snapshots,
+					    &inputs->unreadable);
 
-	return job_snapshots(&inputs->options->job, &request, &inputs->snapshots,
-			     &inputs->unreadable);
+	interruption_take_effect();
+	return error;
 }
 
 struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs)
@@ -193,4 +196,16 @@ struct error *inputs_finish(struct inputs *inputs, struct world *world)
 {
 	hand_over_snapshots(inputs, world);
 	return saved_admit(&inputs->databases, world);
+}
+
+void inputs_free(struct inputs *inputs)
+{
+	array_each(snapshot, &inputs->snapshots)
+		snapshot_destroy(*snapshot);
+	array_each(saved, &inputs->databases)
+		if (*saved)
+			saved_close(*saved);
+	array_free(&inputs->snapshots);
+	array_free(&inputs->databases);
+	map_free(&inputs->chapel.opened, NULL);
 }

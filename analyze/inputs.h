@@ -21,3 +21,5 @@ struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs
 struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs);
 /* Joins each CUDA dump to its host's core, if that is among them, and hands all over. */
 struct error *inputs_finish(struct inputs *inputs, struct world *world);
+/* Frees what has not been handed over. */
+void inputs_free(struct inputs *inputs);

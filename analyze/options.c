@@ -34,6 +34,7 @@ static const char help[] =
 	"      --exe FILE        the program, if it has moved\n"
 	"      --sysroot DIR     a copy of the file system that the process saw\n"
 	"      --debug-dir DIR   more debug files and libraries; may be repeated\n"
+	"      --source-dir DIR  where the source is now; may be repeated\n"
 	"      --debuginfod      ask the servers in DEBUGINFOD_URLS for what is missing\n"
 	"      --ompd-library FILE\n"
 	"                        load this to read an OpenMP runtime of unknown layout\n"
@@ -59,6 +60,7 @@ enum {
 	EXE,
 	SYSROOT,
 	DEBUG_DIR,
+	SOURCE_DIR,
 	DEBUGINFOD,
 	OMPD_LIBRARY,
 	EXTRACT,
@@ -81,6 +83,7 @@ static const struct option known_options[] = {
 	{ "exe", required_argument, NULL, EXE },
 	{ "sysroot", required_argument, NULL, SYSROOT },
 	{ "debug-dir", required_argument, NULL, DEBUG_DIR },
+	{ "source-dir", required_argument, NULL, SOURCE_DIR },
 	{ "debuginfod", no_argument, NULL, DEBUGINFOD },
 	{ "ompd-library", required_argument, NULL, OMPD_LIBRARY },
 	{ "extract", required_argument, NULL, EXTRACT },
@@ -187,6 +190,10 @@ static void apply(int option, struct options *options, struct script *script)
 	case DEBUG_DIR:
 		array_add(&options->paths.debug_directories,
 			  existing("--debug-dir", optarg, S_IFDIR));
+		break;
+	case SOURCE_DIR:
+		array_add(&options->paths.source_directories,
+			  existing("--source-dir", optarg, S_IFDIR));
 		break;
 	case DEBUGINFOD:
 		options->paths.debuginfod = true;

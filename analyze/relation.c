@@ -2,6 +2,7 @@
 
 #include "analyze/merging.h"
 #include "analyze/saved/reading.h"
+#include "lib/base/cancel.h"
 #include "lib/base/text.h"
 
 /* Fewer rows than this are scanned faster than they are indexed. */
@@ -297,7 +298,8 @@ static void build_index(struct relation *relation, struct walk walk, uint64_t co
 {
 	struct row row = { 0 };
 
-	for (bool more = walk_start(&walk, relation); more; more = walk_next(&walk, relation)) {
+	for (bool more = walk_start(&walk, relation); more && !work_cancelled;
+	     more = walk_next(&walk, relation)) {
 		uint64_t hash = 0;
 
 		row_move(&row, relation, &walk);

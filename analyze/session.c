@@ -7,17 +7,27 @@
 #include "analyze/table.h"
 #include "analyze/views.h"
 #include "capture/openmp/ompd.h"
+#include "lib/base/cancel.h"
+
+/* Doing so again drops all that they hold of the world. */
+static bool serve(struct session *session)
+{
+	return !tables_register(session->database, &session->world) &&
+	       !functions_register(session->database, &session->world);
+}
+
+static struct error *setup_error(const struct session *session)
+{
+	return error_new("cannot start SQLite: %s", sqlite3_errmsg(session->database));
+}
 
 struct error *session_register(struct session *session, sqlite3 *database, const char *asked)
 {
 	session->database = database;
-	if (tables_register(database, &session->world) || views_register(database, asked) ||
-	    functions_register(database, &session->world))
-		return error_new("cannot start SQLite: %s", sqlite3_errmsg(database));
-	return NULL;
+	return serve(session) && !views_register(database, asked) ? NULL : setup_error(session);
 }
 
-static struct error *gather(struct inputs *inputs, struct world *world, struct sql_needs needs)
+static struct error *gather(struct inputs *inputs, struct sql_needs needs)
 {
 	const struct options *options = inputs->options;
 
@@ -28,7 +38,7 @@ static struct error *gather(struct inputs *inputs, struct world *world, struct s
 		TRY(inputs_add_job(inputs, needs));
 	if (options->epiphany.chip && !options->pids.count)
 		TRY(inputs_add_live(inputs, 0, needs));
-	return inputs_finish(inputs, world);
+	return work_cancelled ? error_new("interrupted") : NULL;
 }
 
 struct error *session_open(struct session *session, const char *asked)
@@ -36,20 +46,38 @@ struct error *session_open(struct session *session, const char *asked)
 	const struct options *options = session->options;
 	struct world *world = &session->world;
 	struct sql_needs needs = sql_needs(asked);
-	struct inputs inputs = { options };
+	CLEANUP(inputs_free) struct inputs inputs = { options };
 
+	if (options->ompd_library && !world->ompd)
+		TRY(error_wrap(ompd_open(options->ompd_library, &world->ompd), "--ompd-library"));
+	needs.memory |= world->ompd && needs.openmp; /* only the library knows what it will read */
+	TRY(gather(&inputs, needs));
+	if (session_has_inputs(session) && !serve(session))
+		return setup_error(session);
+	world_empty(world);
 	world->catalog.paths = options->paths;
 	world->detail = options->detail;
 	world->unfolded = options->unfold;
-	if (options->ompd_library) {
-		TRY(error_wrap(ompd_open(options->ompd_library, &world->ompd), "--ompd-library"));
-		needs.memory |= needs.openmp; /* only the library knows what it will read */
-	}
 
-	struct error *error = gather(&inputs, world, needs);
+	struct error *error = inputs_finish(&inputs, world);
 
 	session->unreadable = inputs.unreadable;
 	return error;
+}
+
+struct error *session_forget(struct session *session)
+{
+	if (!serve(session))
+		return setup_error(session);
+	world_forget(&session->world);
+	return NULL;
+}
+
+void session_close(struct session *session)
+{
+	world_empty(&session->world);
+	session->world.catalog.paths = (struct search_paths){ 0 }; /* the options own them */
+	catalog_free(&session->world.catalog);
 }
 
 bool session_has_inputs(const struct session *session)

@@ -17,8 +17,15 @@ struct session {
  * it does not name. NULL stands for any SQL.
  */
 struct error *session_register(struct session *session, sqlite3 *database, const char *asked);
-/* Reads the files and captures the live targets. No query may run before it. */
+/*
+ * Reads the files and captures the live targets. No query may run before it. Calling it again,
+ * between queries, replaces them all; if one cannot be had, the old ones stay.
+ */
 struct error *session_open(struct session *session, const char *asked);
 bool session_has_inputs(const struct session *session);
 /* After queries: says on standard error what their results lack. Fails if an input was damaged. */
 struct error *session_report(struct session *session);
+/* Discards all that queries have worked out, as is needed after one was cancelled. */
+struct error *session_forget(struct session *session);
+/* Frees the world. The connection is the caller's to close, and may run no more queries. */
+void session_close(struct session *session);

@@ -92,6 +92,14 @@ struct strand *lane_strand(struct world *world, struct actor *actor, const struc
 	return add_strand(world, actor, trace, first_frame);
 }
 
+void strand_free(struct strand *strand, const struct actor *actor)
+{
+	if (strand->trace != &actor->trace)
+		free(strand->trace->frames.items);
+	array_free(&strand->calls);
+	array_free(&strand->locals);
+}
+
 struct context lane_context(struct actor *actor, const struct lane *lane, const struct call *call,
 			    struct lane_trace *kept, struct arena *arena)
 {

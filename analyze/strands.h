@@ -34,6 +34,8 @@ struct lane_trace {
 };
 
 struct strand *lane_strand(struct world *world, struct actor *actor, const struct lane *lane);
+/* `actor` is the one that lists it. */
+void strand_free(struct strand *strand, const struct actor *actor);
 /*
  * For evaluating in one of the lane's calls, or with NULL, outside any frame. Without `kept`, it is
  * good only for a lane that has no state of its own, or for listing variables.

@@ -2,6 +2,7 @@
  */
 #include "analyze/grouping.h"
 
+#include "lib/base/cancel.h"
 #include "lib/base/text.h"
 
 #include <string.h>
@@ -155,12 +156,18 @@ static int close_scan(sqlite3_vtab_cursor *cursor)
 	return SQLITE_OK;
 }
 
+/* What cancelled work has left must not reach a result. */
+static int outcome(void)
+{
+	return work_cancelled ? SQLITE_INTERRUPT : SQLITE_OK;
+}
+
 static int arrive(struct scan *scan, bool at_row)
 {
-	scan->done = !at_row;
+	scan->done = !at_row || work_cancelled;
 	if (at_row)
 		row_move(&scan->row, scan->relation, &scan->walk);
-	return SQLITE_OK;
+	return outcome();
 }
 
 static bool next_match(struct scan *scan)
@@ -251,7 +258,7 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, 
 	scan->indexed =
 		columns && relation_probe(relation, &scan->walk, columns, hash, &scan->matches);
 	arrive(scan, scan->indexed ? next_match(scan) : walk_start(&scan->walk, relation));
-	return order ? reorder_scan(scan, order) : SQLITE_OK;
+	return order ? reorder_scan(scan, order) : outcome();
 }
 
 static int scan_is_done(sqlite3_vtab_cursor *cursor)
@@ -264,7 +271,7 @@ static int read_column(sqlite3_vtab_cursor *cursor, sqlite3_context *sql, int co
 	struct scan *scan = (struct scan *)cursor;
 
 	cell_result(sql, relation_cell(scan->relation, &scan->row, column));
-	return SQLITE_OK;
+	return outcome();
 }
 
 static int read_row_id(sqlite3_vtab_cursor *cursor, sqlite3_int64 *ret)

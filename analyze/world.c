@@ -1,5 +1,8 @@
 #include "analyze/world.h"
 
+#include "analyze/call_tree.h"
+#include "analyze/chapel.h"
+#include "analyze/openmp.h"
 #include "analyze/saved/reading.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/unwind.h"
@@ -36,6 +39,7 @@ void world_add(struct world *world, struct snapshot *snapshot)
 		.first_kernel = world->counts[ID_KERNEL] + 1,
 		.mpi = snapshot->rank.known ? MPI_MAYBE_LINKED_IN : MPI_UNUSED,
 		.first_thread = world->actors.count,
+		.recorded_problems = snapshot->problems.count,
 	};
 	array_add(&world->inputs, input);
 	array_each(module, &snapshot_host_space(snapshot)->modules) {
@@ -64,6 +68,79 @@ void world_add_saved(struct world *world, struct saved *saved)
 		world->counts[kind] += saved->counts[kind];
 	}
 	array_add(&world->saved, saved);
+}
+
+static void free_actor(struct actor *actor)
+{
+	for (struct strand *strand = actor->strands; strand; strand = strand->next)
+		strand_free(strand, actor);
+	array_free(&actor->trace.frames);
+	array_free(&actor->registers);
+}
+
+static void free_input(struct input *input)
+{
+	if (input->openmp)
+		openmp_destroy(input->openmp);
+	if (input->locale)
+		locale_free(input->locale);
+	array_each(program, &input->programs)
+		program_destroy(*program);
+	array_free(&input->programs);
+	free(input);
+}
+
+/* Leaves the snapshots and databases to the caller. */
+static void take_apart(struct world *world, snapshot_list *snapshots, saved_list *databases)
+{
+	array_each(actor, &world->actors)
+		free_actor(actor);
+	array_each(input, &world->inputs) {
+		(*input)->snapshot->problems.count = (*input)->recorded_problems;
+		array_add(snapshots, (*input)->snapshot);
+		free_input(*input);
+	}
+	array_each(saved, &world->saved)
+		map_free(&(*saved)->stacks, NULL);
+	*databases = world->saved;
+	if (world->call_tree)
+		call_tree_destroy(world->call_tree);
+	array_free(&world->actors);
+	array_free(&world->inputs);
+	map_free(&world->strands, NULL);
+	map_free(&world->register_shapes, NULL);
+	map_free(&world->sources, NULL);
+	map_free(&world->directives, NULL);
+	map_free(&world->pointers, NULL);
+	free(world->unknown_name);
+	arena_free(&world->arena);
+	*world = (struct world){ world->catalog, .ompd = world->ompd, .detail = world->detail,
+				 .unfolded = world->unfolded };
+}
+
+void world_forget(struct world *world)
+{
+	AUTO_ARRAY snapshot_list snapshots = { 0 };
+	AUTO_ARRAY saved_list databases = { 0 };
+
+	take_apart(world, &snapshots, &databases);
+	array_each(snapshot, &snapshots)
+		world_add(world, *snapshot);
+	array_each(saved, &databases)
+		world_add_saved(world, *saved);
+}
+
+void world_empty(struct world *world)
+{
+	AUTO_ARRAY snapshot_list snapshots = { 0 };
+	AUTO_ARRAY saved_list databases = { 0 };
+
+	take_apart(world, &snapshots, &databases);
+	catalog_detach(&world->catalog);
+	array_each(snapshot, &snapshots)
+		snapshot_destroy(*snapshot);
+	array_each(saved, &databases)
+		saved_close(*saved);
 }
 
 struct actor *world_actor(struct world *world, int64_t id)

@@ -28,7 +28,8 @@ struct input {
 	enum { MPI_UNUSED, MPI_AS_LIBRARY, MPI_MAYBE_LINKED_IN } mpi;
 	size_t first_thread, thread_count; /* in the world's list */
 	ARRAY(struct program *) programs;  /* the host's comes first */
-	/* Worked out on first use. */
+	size_t recorded_problems;	   /* those that its snapshot came with */
+					   /* Worked out on first use. */
 	struct openmp *openmp;
 	bool openmp_read;
 	struct locale *locale;	  /* see chapel.h */
@@ -63,6 +64,7 @@ struct world {
 	struct map strands; /* of lanes that have a stack of their own */
 	struct map register_shapes;
 	bool problems_shown, locales_found;
+	struct map sources;    /* see source_lines.h */
 	struct map directives; /* see outlines.h */
 	struct map pointers;   /* values that came from pointers, which print as addresses */
 	char *unknown_name;    /* the first failure of eval() that gave NULL instead */
@@ -72,6 +74,11 @@ struct world {
 /* These take it over. Add all snapshots, then all databases, before the first query. */
 void world_add(struct world *world, struct snapshot *snapshot);
 void world_add_saved(struct world *world, struct saved *saved);
+
+/* Frees all that queries have worked out. */
+void world_forget(struct world *world);
+/* Frees the inputs too. The catalog stays, and more can be added. */
+void world_empty(struct world *world);
 
 struct actor *world_actor(struct world *world, int64_t id);
 /* For one of the host's threads. */

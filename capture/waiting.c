@@ -47,8 +47,11 @@ bool was_interrupted(void)
 
 void interruption_take_effect(void)
 {
-	if (noted)
-		raise(noted);
+	int number = noted;
+
+	noted = 0;
+	if (number)
+		raise(number);
 }
 
 bool may_wait(uint64_t deadline)

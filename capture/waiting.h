@@ -10,7 +10,7 @@
 void interruptions_defer(void);
 void interruptions_allow(void);
 bool was_interrupted(void);
-/* Ends the program by the signal that was noted, if any. */
+/* Raises the signal that was noted, if any. Outside the shell, that ends the program. */
 void interruption_take_effect(void);
 
 /* False after the deadline, which is by clock_now, or an interruption. */

@@ -1,7 +1,8 @@
 #include "capture/chapel/lines.h"
 
+#include "lib/base/text.h"
+
 #define PADDING 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void fill(struct chapel_lines *lines, uint64_t offset)
 {
@@ -68,8 +69,8 @@ bool chapel_lines_next(struct chapel_lines *lines, struct bytes *ret)
 		} else if (!fetch(lines, ret)) {
 			break;
 		}
-		if (!lines->start && ret->size >= 3 && !memcmp(ret->data, BYTE_ORDER_MARK, 3))
-			*ret = (struct bytes){ ret->data + 3, ret->size - 3 };
+		if (!lines->start)
+			*ret = text_without_mark(*ret);
 		while (ret->size &&
 		       (ret->data[ret->size - 1] == ' ' || ret->data[ret->size - 1] == '\r'))
 			ret->size--;

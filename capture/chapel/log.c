@@ -1,6 +1,7 @@
 #include "capture/chapel/log.h"
 
 #include "capture/chapel/lines.h"
+#include "lib/base/cancel.h"
 
 #define RECENT 1024
 
@@ -431,7 +432,7 @@ static void read_records(struct reader *reader, const struct dump *dump)
 	AUTO_LINES lines = { dump, CHAPEL_LONG_WINDOW };
 	struct bytes line;
 
-	for (size_t count = 0; chapel_lines_next(&lines, &line); count++) {
+	for (size_t count = 0; !work_cancelled && chapel_lines_next(&lines, &line); count++) {
 		chapel_record_parse(line, log->header.minor, &reader->record);
 		damage->restarted = count && reader->record.kind == CHAPEL_HEADER;
 		damage->over_limit =

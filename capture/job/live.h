@@ -4,8 +4,6 @@
 #include "capture/job/options.h"
 #include "capture/request.h"
 
-typedef ARRAY(struct snapshot *) snapshot_list;
-
 /*
  * Adds a snapshot for each rank. A rank that could not be captured is reported, becomes a problem
  * of the first snapshot, and is counted in `failures`. No file stays open.

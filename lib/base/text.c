@@ -160,3 +160,21 @@ bool text_to_int(const char *text, int *ret)
 	*ret = (int)value;
 	return true;
 }
+
+struct bytes text_without_mark(struct bytes text)
+{
+	static const struct bytes mark = LITERAL_BYTES("\xef\xbb\xbf");
+
+	return text.size >= mark.size && !memcmp(text.data, mark.data, mark.size)
+		       ? (struct bytes){ text.data + mark.size, text.size - mark.size }
+		       : text;
+}
+
+struct bytes text_take_line(struct bytes *text)
+{
+	const uint8_t *end = text->size ? memchr(text->data, '\n', text->size) : NULL;
+	struct bytes line = { text->data, end ? (size_t)(end - text->data) : text->size };
+
+	*text = end ? (struct bytes){ end + 1, text->size - line.size - 1 } : (struct bytes){ 0 };
+	return line;
+}

@@ -31,3 +31,7 @@ bool text_is_among(const char *text, const char *const *list);
 bool text_starts_with_any(const char *text, const char *const *list);
 /* A whole, plain decimal number from 0 to INT_MAX. */
 bool text_to_int(const char *text, int *ret);
+/* Without a UTF-8 byte-order mark at its start. */
+struct bytes text_without_mark(struct bytes text);
+/* Removes the first line and its line feed, and returns the line. */
+struct bytes text_take_line(struct bytes *text);

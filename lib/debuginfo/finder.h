@@ -10,7 +10,7 @@
 struct search_paths {
 	const char *executable; /* instead of the one that the snapshot names */
 	const char *sysroot;
-	ARRAY(const char *) debug_directories;
+	ARRAY(const char *) debug_directories, source_directories;
 	bool debuginfod;
 };
 

@@ -66,6 +66,20 @@ void image_destroy(struct image *image)
 	free(image);
 }
 
+bool image_detach(struct image *image)
+{
+	if (!image->finder.snapshot || !image->module.build_id.size || !image->main ||
+	    !image->main->on_disk)
+		return false;
+	/* Its debug files may be among these. */
+	array_each(kept, &image->finder.space->files)
+		if (kept->size && !kept->address)
+			return false;
+	image->finder = (struct finder){ 0 };
+	image->module = (struct module){ .build_id = elf_file_build_id(image->main) };
+	return true;
+}
+
 struct elf_file *image_dwarf_file(struct image *image)
 {
 	if (image->main && elf_file_has_dwarf(image->main))

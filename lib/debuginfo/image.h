@@ -42,6 +42,8 @@ struct image {
 struct image *image_create(const struct finder *finder, const struct module *module,
 			   struct elf_file *main);
 void image_destroy(struct image *image);
+/* Lets it outlive its snapshot. False if it cannot, or if none has used it since the last time. */
+bool image_detach(struct image *image);
 
 /* The file that holds the DWARF, or NULL. Finding it reads none. */
 struct elf_file *image_dwarf_file(struct image *image);

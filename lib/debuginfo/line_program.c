@@ -11,10 +11,10 @@ struct line_row {
 
 struct line_machine {
 	struct image *image;
-	struct cursor cursor;
+	struct cursor cursor, header;
 	Dwarf_Files *files;
 	struct bytes strings, operand_counts;
-	uint64_t step, line_range, opcode_base;
+	uint64_t version, offset_size, step, line_range, opcode_base;
 	int64_t line_base;
 	/* Of the sequence in hand: */
 	uint64_t address, file, line, row_start;
@@ -130,24 +130,56 @@ static void execute(struct line_machine *machine)
 /* libdw has read the names of the files. */
 static bool read_header(struct line_machine *machine)
 {
-	struct cursor *cursor = &machine->cursor;
-	size_t offset_size = cursor_number(cursor, 4) == UINT32_MAX ? 8 : 4;
+	struct cursor *cursor = &machine->cursor, *header = &machine->header;
 
-	cursor_take(cursor, offset_size == 8 ? 8 : 0);
+	machine->offset_size = cursor_number(cursor, 4) == UINT32_MAX ? 8 : 4;
+	cursor_take(cursor, machine->offset_size == 8 ? 8 : 0);
+	machine->version = cursor_number(cursor, 2);
+	cursor_take(cursor, machine->version >= 5 ? 2 : 0);
+	*header =
+		(struct cursor){ cursor_take(cursor, cursor_number(cursor, machine->offset_size)) };
+	machine->step = cursor_number(header, 1);
+	cursor_take(header, machine->version >= 4 ? 2 : 1);
+	machine->line_base = sign_extend(cursor_number(header, 1), 8);
+	machine->line_range = cursor_number(header, 1);
+	machine->opcode_base = cursor_number(header, 1);
+	machine->operand_counts = cursor_take(header, machine->opcode_base - 1);
+	return !header->overrun && machine->line_range;
+}
 
-	uint64_t version = cursor_number(cursor, 2);
+/* Compilers give a directory a path and nothing else. */
+static bool skip_directories(struct cursor *header, size_t offset_size)
+{
+	if (cursor_number(header, 1) != 1 || cursor_leb128(header, false) != DW_LNCT_path)
+		return false;
 
-	cursor_take(cursor, version >= 5 ? 2 : 0);
+	uint64_t form = cursor_leb128(header, false);
 
-	struct cursor header = { cursor_take(cursor, cursor_number(cursor, offset_size)) };
+	for (uint64_t left = cursor_leb128(header, false); left && !header->overrun; left--)
+		if (form == DW_FORM_string)
+			cursor_text(header);
+		else
+			cursor_take(header, offset_size);
+	return true;
+}
 
-	machine->step = cursor_number(&header, 1);
-	cursor_take(&header, version >= 4 ? 2 : 1);
-	machine->line_base = sign_extend(cursor_number(&header, 1), 8);
-	machine->line_range = cursor_number(&header, 1);
-	machine->opcode_base = cursor_number(&header, 1);
-	machine->operand_counts = cursor_take(&header, machine->opcode_base - 1);
-	return !header.overrun && machine->line_range;
+struct bytes line_program_checksums(struct unit *unit)
+{
+	struct elf_file *file = image_dwarf_file(unit->image);
+	struct maybe start = die_number(&unit->skeleton, DW_AT_stmt_list);
+	struct line_machine machine = { .cursor = { elf_file_section(file, ".debug_line"),
+						    file->encoding } };
+	bool listed = false;
+
+	cursor_take(&machine.cursor, start.value);
+	if (!start.known || !read_header(&machine) || machine.version < 5 ||
+	    !skip_directories(&machine.header, machine.offset_size))
+		return (struct bytes){ 0 };
+	for (uint64_t left = cursor_number(&machine.header, 1); left; left--) {
+		listed |= cursor_leb128(&machine.header, false) == DW_LNCT_MD5;
+		cursor_leb128(&machine.header, false);
+	}
+	return listed ? machine.header.left : (struct bytes){ 0 };
 }
 
 static void index_lines(struct image *image)

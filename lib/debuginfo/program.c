@@ -1,5 +1,6 @@
 #include "lib/debuginfo/program.h"
 
+#include "lib/base/cancel.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/jit.h"
 #include "lib/debuginfo/link_map.h"
@@ -7,6 +8,11 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+static uint64_t build_id_key(const struct module *module)
+{
+	return hash_bytes(0, module->build_id.data, module->build_id.size);
+}
 
 void catalog_free(struct catalog *catalog)
 {
@@ -16,6 +22,25 @@ void catalog_free(struct catalog *catalog)
 	array_free(&catalog->paths.debug_directories);
 	map_free(&catalog->by_build, NULL);
 	map_free(&catalog->by_origin, NULL);
+}
+
+void catalog_detach(struct catalog *catalog)
+{
+	size_t kept = 0;
+
+	map_free(&catalog->by_build, NULL);
+	map_free(&catalog->by_origin, NULL);
+	array_each(each, &catalog->images) {
+		struct image *image = *each;
+
+		if (image_detach(image)) {
+			catalog->images.items[kept++] = image;
+			map_put(&catalog->by_build, build_id_key(&image->module), image);
+		} else {
+			image_destroy(image);
+		}
+	}
+	catalog->images.count = kept;
 }
 
 struct loaded_module *program_add_module(struct program *program, const struct module *module,
@@ -100,7 +125,7 @@ static uint64_t build_key(const struct program *program, const struct module *mo
 
 	*proves = module->build_id.size || (kept && kept->checksum.known);
 	if (module->build_id.size)
-		return hash_bytes(0, module->build_id.data, module->build_id.size);
+		return build_id_key(module);
 	if (*proves)
 		return hash_number(key, kept->checksum.value);
 	return hash_bytes(
@@ -118,6 +143,10 @@ static void load(struct program *program, struct loaded_module *loaded)
 	struct image *same = map_get(&catalog->by_build, key);
 
 	if (same && bytes_equal(same->module.build_id, module->build_id)) {
+		if (!same->finder.snapshot) { /* it was detached */
+			same->finder = finder;
+			same->module = *module;
+		}
 		loaded->image = same;
 		loaded->verified = proves;
 		return;
@@ -150,7 +179,8 @@ struct places *program_places_at(struct program *program, uint64_t address)
 	struct loaded_module *module = program_module_at(program, address);
 	struct image *image = program_image(program, module);
 
-	return image ? image_places_at(image, address - module->bias) : &unknown_places;
+	return image && !work_cancelled ? image_places_at(image, address - module->bias)
+					: &unknown_places;
 }
 
 uint64_t program_symbol_in(struct program *program, struct loaded_module *module, const char *name,

@@ -54,6 +54,8 @@ static inline const struct dialect *program_dialect(const struct program *progra
 }
 
 void catalog_free(struct catalog *catalog);
+/* For before its snapshots are destroyed. Keeps the images that later ones can use. */
+void catalog_detach(struct catalog *catalog);
 
 struct program *program_create(struct catalog *catalog, struct snapshot *snapshot,
 			       const struct device *device, const struct space *space);

@@ -1,5 +1,6 @@
 #include "lib/debuginfo/unwind.h"
 
+#include "lib/base/cancel.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/epiphany_unwind.h"
 #include "lib/debuginfo/exidx.h"
@@ -326,14 +327,14 @@ void trace_unwind_lane(struct trace *trace, struct program *program, const struc
 		trace->broken = "the thread's registers were not captured";
 	} else if (program->arch->dialect) {
 		array_add(&trace->frames, pc.value);
-		while (lane ? add_listed_caller(trace) : add_gpu_caller(trace))
+		while (!work_cancelled && (lane ? add_listed_caller(trace) : add_gpu_caller(trace)))
 			continue;
 	} else if (runs_code(program, thread, pc.value)) {
 		struct frame innermost = blank_frame(trace);
 
 		frame_from_registers(&innermost, program, thread);
 		array_push(&trace->frames, innermost);
-		while (add_caller(trace))
+		while (!work_cancelled && add_caller(trace))
 			continue;
 	}
 }

@@ -211,6 +211,8 @@ struct snapshot {
 	struct arena arena;
 };
 
+typedef ARRAY(struct snapshot *) snapshot_list;
+
 /* A snapshot with a host device that has one empty address space. */
 struct snapshot *snapshot_create(void);
 void snapshot_destroy(struct snapshot *snapshot);

@@ -1,0 +1,11 @@
+/* The source round a line that a thread is at. */
+#pragma once
+
+#include "analyze/world.h"
+#include "lib/debuginfo/source.h"
+
+/* NULL if none of the thread's frames is in that file. */
+const struct source_text *actor_source(struct world *world, struct actor *actor, const char *file);
+/* Appends numbered lines, with a mark at `line`; nothing if the text lacks that one. */
+void source_excerpt(struct buffer *out, const struct source_text *source, uint64_t line,
+		    uint64_t context);

@@ -1,0 +1,3 @@
+#include "lib/base/cancel.h"
+
+_Atomic bool work_cancelled;
