@@ -1,5 +1,5 @@
 /* Decoding of machine code, against objdump. */
-#include "lib/code/instruction.h"
+#include "lib/debuginfo/instruction.h"
 #include "lib/snapshot/core_read.h"
 #include "tests/support/harness.h"
 

@@ -130,6 +130,21 @@ TEST(the_unmarked_signal_stub_of_musl_is_recognised)
 	discard(&target);
 }
 
+TEST(assembly_without_an_unwind_table_is_followed_to_its_return)
+{
+	output_of("cc -D_GNU_SOURCE -g -O0 -o bare $SOURCE/tests/targets/bare_kernel.c");
+
+	struct target target = start("./bare");
+
+	eventually("pcap -p %d -o snap.core && panalyze snap.core 'select function from lanes' | "
+		   "grep -x kernel",
+		   target.pid);
+	discard(&target);
+	assert_query("snap.core",
+		     "select function, found_by, eval('order', 1, depth) from frames limit 3",
+		     "kernel,registers,\nmultiply,epilogue,1500\nmain,unwind-table,");
+}
+
 TEST(a_missing_unwind_table_is_admitted)
 {
 	output_of("cc -D_GNU_SOURCE -O0 -fno-asynchronous-unwind-tables -pthread -o deadlock "

@@ -9,6 +9,7 @@ static const char *const origin_names[] = {
 	[FROM_CALL] = "call",
 	[FROM_DRIVER] = "driver",
 	[FROM_INTERRUPT] = "interrupt",
+	[FROM_EPILOGUE] = "epilogue",
 };
 
 static const char *const layer_names[] = {

@@ -1,7 +1,7 @@
 /* What holds a thread up, as far as its registers and its next instructions show. */
 #pragma once
 
-#include "lib/code/tracker.h"
+#include "lib/debuginfo/tracker.h"
 
 struct blockage {
 	struct tracker tracker; /* its registers; x86-64 only */

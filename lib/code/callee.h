@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/code/tracker.h"
+#include "lib/debuginfo/tracker.h"
 
 struct callee {
 	const char *name; /* as the linker sees it; or NULL */

@@ -11,6 +11,7 @@ enum frame_origin {
 	FROM_CALL,	    /* the callee had not begun, as after a call through a bad pointer */
 	FROM_DRIVER,	    /* a GPU's dump lists it */
 	FROM_INTERRUPT,
+	FROM_EPILOGUE, /* by following the instructions to a return */
 };
 
 struct frame_rule;

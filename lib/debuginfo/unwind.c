@@ -2,6 +2,7 @@
 
 #include "lib/base/cancel.h"
 #include "lib/base/text.h"
+#include "lib/debuginfo/epilogue.h"
 #include "lib/debuginfo/epiphany_unwind.h"
 #include "lib/debuginfo/exidx.h"
 
@@ -239,7 +240,7 @@ static bool add_caller(struct trace *trace)
 
 	if (!step)
 		step = is_entry_point(program, frame) ? STEP_OUTERMOST
-						      : frame_pointer_step(trace, frame, &caller);
+						      : epilogue_step(trace, frame, &caller) ?: frame_pointer_step(trace, frame, &caller);
 	caller.pc &= ~arch->code_address_flags;
 	if (step == STEP_OUTERMOST ||
 	    (step == STEP_TAKEN && !caller.pc && !frame_was_interrupted(&caller)))

@@ -1,4 +1,4 @@
-#include "lib/code/tracker.h"
+#include "lib/debuginfo/tracker.h"
 
 #define UNKNOWN ((struct maybe){ 0 })
 

@@ -1,8 +1,8 @@
 /* Follows known values through instructions. It reads the snapshot, and runs nothing. */
 #pragma once
 
-#include "lib/code/instruction.h"
 #include "lib/debuginfo/frame.h"
+#include "lib/debuginfo/instruction.h"
 
 #define TRACKED_STORES 12
 

@@ -1,4 +1,4 @@
-#include "lib/code/instruction.h"
+#include "lib/debuginfo/instruction.h"
 
 #include <capstone/capstone.h>
 
