@@ -118,6 +118,22 @@ TEST(a_rank_that_waits_itself_is_never_blamed)
 	assert_query("job", "select rank_state from ranks", "mpi\npolling");
 }
 
+TEST(a_rank_that_a_signal_stopped_is_named)
+{
+	struct target job = launch(&mpi_libraries[1], 2, "waitall");
+
+	capture_job(&job, "MPI_Waitall MPI_Waitall");
+
+	const char *pid = query("job", "select pid from snapshots where rank = 1");
+
+	eventually("kill -STOP %s; grep -q '^State:.T' /proc/%s/status", pid, pid);
+	capture_job(&job, "MPI_Waitall MPI_Waitall");
+	output_of("kill -CONT %s", pid);
+	end_mpi_job(&job);
+	assert_contains(query("job", FINDINGS " limit 1"),
+			"stopped-rank,\"rank 1 has been stopped");
+}
+
 TEST(code_that_mpi_calls_back_is_the_programs)
 {
 	hang(&mpi_libraries[1], 2, "operator 1", "MPI_Allreduce compute");

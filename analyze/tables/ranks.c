@@ -119,6 +119,10 @@ static struct cell rank_cell(struct row *row, int column)
 		[ranks_function] = cell_text(place->function),
 		[ranks_file] = cell_text(place->file),
 		[ranks_line] = cell_nonzero(place->line),
+		[ranks_stopped] =
+			actor && actor->thread->state
+				? cell_integer(text_equal(actor->thread->state, "stopped"))
+				: NULL_CELL,
 	};
 
 	return cells[column];

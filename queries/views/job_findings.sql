@@ -5,7 +5,7 @@ with
 -- Of a series, the last snapshot. The other columns are that one's.
 latest as materialized (
     select job_size, r.rank, max(coalesce(taken_at, '')), snapshot, thread, rank_state,
-           count(*) as samples,
+           count(*) as samples, stopped,
            coalesce(rank_state in ('mpi', 'polling'), 0) as is_waiting,
            iif(rank_state = 'polling', 'a loop that polls MPI', mpi_call) as call,
            function || coalesce(' (' || basename(file) || ':' || line || ')', '') as place
@@ -39,7 +39,8 @@ job as materialized (
                       group by r.rank
                       having count(distinct coalesce(host, '') || ' ' || pid) > 1))) as mixed,
            other_ranges(ranges(rank) filter (where rank_state is not null), job_size) as unseen,
-           count(*) filter (where rank_state is null) as unknown
+           count(*) filter (where rank_state is null) as unknown,
+           iif(min(stopped), null, ranges(rank) filter (where stopped)) as stopped
     from latest l
     group by job_size),
 told as materialized (
@@ -69,6 +70,13 @@ from told t join class c on c.job_size is t.job_size
 where mixed is null and by_place and not is_waiting
   and (rank_state = 'failed' or (rank_state is not null and 2 * waiting >= present - unknown
                                  and waiting))
+
+union all
+select 5.5, snapshot, 'stopped-rank', null,
+       iif(stopped glob '*[,-]*', 'ranks ' || substr(stopped, 1, 100) || ' have', 'rank ' || stopped || ' has')
+       || ' been stopped by a signal, while the others run; SIGCONT lets a rank go on'
+from job
+where mixed is null and stopped is not null
 
 union all
 select 6, snapshot, 'all-waiting', null,
