@@ -1,5 +1,7 @@
-# make              build/pcap and build/panalyze
-# make STATIC=1     the same, with every library but glibc linked in
+# make              build/pcap, build/panalyze and the SQLite extension build/panalyze.so
+# make STATIC=1     the same, with every library but glibc linked into the programs
+# make install      under PREFIX (/usr/local), within DESTDIR; also make uninstall
+# make deb          a Debian package, in build/
 # make setup        install the packages that building and testing need (Debian, Ubuntu)
 # make demo         snapshot a hung OpenMP program and explain it
 # make test         all tests that need only the distribution's packages
@@ -17,33 +19,37 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite
 	$(if $(WERROR),-Werror)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
+# The programs and the extension share their objects.
+SHAREABLE := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -pthread
 LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 
-LIBRARIES := -ldw -lelf -lsqlite3 -ldeflate -lzstd -llzma -lz -liberty -lyaml
+SHARED_LIBRARIES := -ldw -lelf -ldeflate -lzstd -llzma -lz -lyaml
+# Loading these would slow every start. Debian has libiberty in no other form.
+LINKED_IN := libcapstone.a libiberty.a libedit.a libtinfo.a libbsd.a libmd.a
+# Of Capstone, only the x86 part: relocating the others' tables takes 1 ms.
+UNUSED_DECODERS := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
+STATIC_LIBRARIES := $(UNUSED_DECODERS:%=-Wl,--defsym=%_global_init=0) \
+	$(UNUSED_DECODERS:%=-Wl,--defsym=%_option=0) $(LINKED_IN:%=-l:%)
+LIBRARIES := -lsqlite3 $(SHARED_LIBRARIES)
 ifdef STATIC
 LIBRARIES := -Wl,-Bstatic $(LIBRARIES) -lbz2 -Wl,-Bdynamic
 endif
-# Only Capstone's x86 part is linked in: relocating the others' tables slows each start by 1 ms.
-UNUSED_DECODERS := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
-LIBRARIES += $(UNUSED_DECODERS:%=-Wl,--defsym=%_global_init=0) \
-	$(UNUSED_DECODERS:%=-Wl,--defsym=%_option=0) -l:libcapstone.a
-# Likewise for the shell's line editor, and for MD5: loading them would slow every start.
-LIBRARIES += -l:libedit.a -l:libtinfo.a -l:libbsd.a -l:libmd.a
+LIBRARIES += $(STATIC_LIBRARIES)
 
 MAINS := capture/pcap.c analyze/panalyze.c
 SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \
 	analyze/*.c analyze/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
 GENERATED := $(addprefix $(BUILD)/generated/,syscalls_64.inc syscalls_32.inc queries.inc \
-	views.inc)
+	views.inc sqlite_api.inc)
 ARCHIVE := $(BUILD)/objects/everything.a
 
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all setup demo lint format clean always
 
-all: $(BUILD)/pcap $(BUILD)/panalyze
+all: $(BUILD)/pcap $(BUILD)/panalyze $(BUILD)/panalyze.so
 
 ifneq ($(MACHINE),x86_64)
 $(error pcap runs only on x86-64 so far, and this machine is $(MACHINE))
@@ -54,6 +60,13 @@ $(BUILD)/panalyze: $(BUILD)/objects/analyze/panalyze.o
 $(BUILD)/pcap $(BUILD)/panalyze: $(ARCHIVE) $(BUILD)/link-command
 	@echo LINK $@
 	@$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES) -lm -ldl
+
+# It stays loaded, since Capstone's decoder lasts as long as the process.
+$(BUILD)/panalyze.so: $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard extension/*.c)) $(ARCHIVE) \
+		extension/exports.map $(BUILD)/link-command
+	@echo LINK $@
+	@$(LINK) -shared -Wl,--gc-sections,--version-script=extension/exports.map,-z,defs,-z,nodelete \
+		-o $@ $(filter %.o,$^) $(ARCHIVE) $(SHARED_LIBRARIES) $(STATIC_LIBRARIES) -lm -ldl
 
 $(ARCHIVE): $(OBJECTS)
 	@rm -f $@
@@ -76,6 +89,11 @@ $(BUILD)/generated/syscalls_%.inc:
 	@echo '#include <asm/unistd_$*.h>' | $(CC) -E -dM - | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
 
+$(BUILD)/generated/sqlite_api.inc:
+	@mkdir -p $(@D)
+	@echo '#include <sqlite3ext.h>' | $(CC) $(CPPFLAGS) -E -dM - | \
+		sed -n 's/^#define \(sqlite3_[a-z0-9_]*\) sqlite3_api->\([a-z0-9_]*\)$$/FORWARD(\1, \2)/p' >$@
+
 $(BUILD)/generated/queries.inc: $(wildcard queries/*.sql) queries
 $(BUILD)/generated/views.inc: $(wildcard queries/views/*.sql) queries/views
 $(BUILD)/generated/queries.inc $(BUILD)/generated/views.inc:
@@ -97,7 +115,7 @@ setup:
 demo: all $(BUILD)/targets/omp_deadlock.gcc-O2
 	@scripts/demo $(BUILD)
 
-C_FILES = $(shell find lib capture schema analyze tests -name '*.[ch]' -o -name '*.cc')
+C_FILES = $(shell find lib capture schema analyze extension tests -name '*.[ch]' -o -name '*.cc')
 
 format:
 	@clang-format -i $(C_FILES)
@@ -113,5 +131,6 @@ tidy/%: $(GENERATED)
 clean:
 	rm -rf $(BUILD)
 
+include packaging/install.mk
 -include tests/tests.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -43,6 +43,7 @@ struct binding {
 	const struct function *function;
 	struct world *world;
 	struct lane_trace trace;
+	uint64_t generation; /* of the world that the trace is from */
 };
 
 static bool is_settled(const struct request *request)
@@ -89,8 +90,10 @@ static struct context find_context(struct request *request, int thread_at, int l
 	*actor = id.known ? world_actor(world, (int64_t)id.value) : NULL;
 	if (is_settled(request))
 		return (struct context){ 0 };
-	if (!*actor &&
-	    (id.known ? id.value - 1 < (uint64_t)world->counts[ID_THREAD] : !world->inputs.count))
+	if (!world->inputs.count && !world->saved.count)
+		request->error = error_new("no input is open");
+	else if (!*actor && (id.known ? id.value - 1 < (uint64_t)world->counts[ID_THREAD]
+				      : !world->inputs.count))
 		request->error = error_new("a saved database holds no memory; query the snapshot, "
 					   "or save the table variables");
 	else if (id.known && !*actor)
@@ -368,6 +371,13 @@ static const struct function functions[] = {
 static void dispatch(sqlite3_context *sql, int count, sqlite3_value **arguments)
 {
 	struct binding *binding = sqlite3_user_data(sql);
+
+	if (binding->generation != binding->world->generation) {
+		lane_trace_free(&binding->trace);
+		*binding = (struct binding){ binding->function, binding->world,
+					     .generation = binding->world->generation };
+	}
+
 	struct request request = { binding->function, binding->world, arguments, count,
 				   &binding->trace };
 	struct cell result = binding->function->call(&request);

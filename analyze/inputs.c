@@ -109,7 +109,7 @@ static struct capture_request request_for(const struct options *options, struct 
 	return request;
 }
 
-struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs)
+static struct error *add_job(struct inputs *inputs, struct sql_needs needs)
 {
 	struct capture_request request = request_for(inputs->options, needs);
 	struct error *error = job_snapshots(&inputs->options->job, &request, &inputs->snapshots,
@@ -119,7 +119,8 @@ struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs)
 	return error;
 }
 
-struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs)
+/* With a pid of 0, the chip alone. It is all free again when this returns. */
+static struct error *add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs)
 {
 	struct progress progress = { 0 };
 	struct capture_request request = request_for(inputs->options, needs);
@@ -136,6 +137,17 @@ struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs
 	if (!error)
 		array_add(&inputs->snapshots, snapshot);
 	return error;
+}
+
+REPLACEABLE struct error *inputs_add_running(struct inputs *inputs, struct sql_needs needs)
+{
+	const struct options *options = inputs->options;
+
+	array_each(pid, &options->pids)
+		TRY(add_live(inputs, *pid, needs));
+	if (job_is_named(&options->job))
+		TRY(add_job(inputs, needs));
+	return options->epiphany.chip && !options->pids.count ? add_live(inputs, 0, needs) : NULL;
 }
 
 /* The one host core that has the thread which a CUDA dump names; or NULL. */

@@ -16,9 +16,8 @@ struct inputs {
 
 /* Those of the options: cores, CUDA dumps, Chapel logs, saved databases, and folders of them. */
 struct error *inputs_add_paths(struct inputs *inputs);
-/* With a pid of 0, the chip alone. It is all free again when this returns. */
-struct error *inputs_add_live(struct inputs *inputs, pid_t pid, struct sql_needs needs);
-struct error *inputs_add_job(struct inputs *inputs, struct sql_needs needs);
+/* Those of the options: processes, a job and a chip. */
+struct error *inputs_add_running(struct inputs *inputs, struct sql_needs needs);
 /* Joins each CUDA dump to its host's core, if that is among them, and hands all over. */
 struct error *inputs_finish(struct inputs *inputs, struct world *world);
 /* Frees what has not been handed over. */

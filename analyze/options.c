@@ -6,7 +6,6 @@
 #include "lib/snapshot/core_read.h"
 #include "schema/schema.h"
 
-#include <getopt.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -96,7 +95,7 @@ static const struct option known_options[] = {
 	{ 0 },
 };
 
-static enum format parse_format(const char *name)
+enum format options_format(const char *name)
 {
 	static const char *const names[] = {
 		[FORMAT_TABLE] = "table", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
@@ -137,6 +136,48 @@ static void set_task(struct options *options, const char **task)
 	*task = optarg;
 }
 
+bool options_apply_reading(struct options *options, int option, const char *argument)
+{
+	switch (option) {
+	case DETAIL:
+		if (!(options->detail = detail_named(argument)))
+			usage_error("--detail takes function, line or address, not '%s'", argument);
+		break;
+	case UNFOLD:
+		options->unfold = true;
+		break;
+	case EXE:
+		options->paths.executable = existing("--exe", argument, S_IFREG);
+		break;
+	case SYSROOT:
+		options->paths.sysroot = existing("--sysroot", argument, S_IFDIR);
+		break;
+	case DEBUG_DIR:
+		array_add(&options->paths.debug_directories,
+			  existing("--debug-dir", argument, S_IFDIR));
+		break;
+	case SOURCE_DIR:
+		array_add(&options->paths.source_directories,
+			  existing("--source-dir", argument, S_IFDIR));
+		break;
+	case DEBUGINFOD:
+		options->paths.debuginfod = true;
+		break;
+	default:
+		return option == DEVICE_EXE &&
+		       epiphany_option_apply(&options->epiphany, option, argument);
+	}
+	return true;
+}
+
+const struct option *options_named(const char *word)
+{
+	for (const struct option *option = known_options; option->name; option++)
+		if (text_starts_with(word, "--") && text_equal(word + 2, option->name))
+			return option;
+	return NULL;
+}
+
 static void apply(int option, struct options *options, struct script *script)
 {
 	switch (option) {
@@ -157,14 +198,7 @@ static void apply(int option, struct options *options, struct script *script)
 		array_add(&script->parameters, optarg);
 		break;
 	case FORMAT:
-		options->format = parse_format(optarg);
-		break;
-	case DETAIL:
-		if (!(options->detail = detail_named(optarg)))
-			usage_error("--detail takes function, line or address, not '%s'", optarg);
-		break;
-	case UNFOLD:
-		options->unfold = true;
+		options->format = options_format(optarg);
 		break;
 	case DOT:
 		if (core_is_at(optarg) || saved_kind_at(optarg))
@@ -181,23 +215,6 @@ static void apply(int option, struct options *options, struct script *script)
 		if (error_report(table_choice_add(&options->tables, optarg)))
 			usage_hint();
 		break;
-	case EXE:
-		options->paths.executable = existing("--exe", optarg, S_IFREG);
-		break;
-	case SYSROOT:
-		options->paths.sysroot = existing("--sysroot", optarg, S_IFDIR);
-		break;
-	case DEBUG_DIR:
-		array_add(&options->paths.debug_directories,
-			  existing("--debug-dir", optarg, S_IFDIR));
-		break;
-	case SOURCE_DIR:
-		array_add(&options->paths.source_directories,
-			  existing("--source-dir", optarg, S_IFDIR));
-		break;
-	case DEBUGINFOD:
-		options->paths.debuginfod = true;
-		break;
 	case OMPD_LIBRARY:
 		options->ompd_library = existing("--ompd-library", optarg, S_IFREG);
 		break;
@@ -211,7 +228,8 @@ static void apply(int option, struct options *options, struct script *script)
 	case SHOW_VERSION:
 		print_version();
 	default:
-		if (!job_option_apply(&options->job, option, optarg) &&
+		if (!options_apply_reading(options, option, optarg) &&
+		    !job_option_apply(&options->job, option, optarg) &&
 		    !gpu_option_apply(&options->gpu, option, optarg) &&
 		    !epiphany_option_apply(&options->epiphany, option, optarg))
 			usage_hint();

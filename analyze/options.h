@@ -6,6 +6,8 @@
 #include "capture/gpu/options.h"
 #include "capture/job/options.h"
 
+#include <getopt.h>
+
 struct options {
 	ARRAY(const char *) inputs;
 	ARRAY(pid_t) pids;
@@ -26,3 +28,9 @@ struct options {
 bool options_have_query(const struct options *options);
 /* Ends the program after --help, or if the usage is wrong. */
 struct options options_parse(int argc, char **argv, struct script *script);
+
+/* Parts of that, for the SQLite extension. A wrong value is a usage_error. */
+const struct option *options_named(const char *word); /* such as "--exe"; or NULL */
+/* False unless it is one that says how files are read, and loads no code. */
+bool options_apply_reading(struct options *options, int option, const char *argument);
+enum format options_format(const char *name);

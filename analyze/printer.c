@@ -16,8 +16,10 @@
 
 static void flush(struct printer *printer)
 {
-	if (printer->out.size &&
-	    (!fwrite(printer->out.data, printer->out.size, 1, stdout) || fflush(stdout)))
+	if (printer->into)
+		buffer_add(printer->into, printer->out.data, printer->out.size);
+	else if (printer->out.size &&
+		 (!fwrite(printer->out.data, printer->out.size, 1, stdout) || fflush(stdout)))
 		printer->failure = errno;
 	printer->out.size = 0;
 }

@@ -23,6 +23,7 @@ struct printer {
 	enum format format;
 	bool skip_empty; /* leave out even the heading of a result without rows */
 	const struct world *world;
+	struct buffer *into; /* in place of standard output; or NULL */
 	ARRAY(struct printed_column) columns;
 	uint64_t rows, results, objects;
 	bool heading_printed;

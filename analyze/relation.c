@@ -38,7 +38,7 @@ static enum role role_of(const char *name, enum grain grain)
 
 void relation_init(struct relation *relation, const struct table *table, struct world *world)
 {
-	*relation = (struct relation){ table, world };
+	*relation = (struct relation){ table, world, world->generation };
 	for (size_t i = 0; table->schema->columns[i].name; i++)
 		relation->roles[i] = (uint8_t)role_of(table->schema->columns[i].name, table->grain);
 }

@@ -35,6 +35,7 @@ struct matches {
 struct relation {
 	const struct table *table;
 	struct world *world;
+	uint64_t generation; /* of the world */
 	bool divided;
 	ARRAY(struct listed_part) parts;
 	struct map indexes;

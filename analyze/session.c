@@ -9,35 +9,25 @@
 #include "capture/openmp/ompd.h"
 #include "lib/base/cancel.h"
 
-/* Doing so again drops all that they hold of the world. */
-static bool serve(struct session *session)
+int session_serve(struct session *session, sqlite3 *database, const char *asked)
 {
-	return !tables_register(session->database, &session->world) &&
-	       !functions_register(session->database, &session->world);
-}
-
-static struct error *setup_error(const struct session *session)
-{
-	return error_new("cannot start SQLite: %s", sqlite3_errmsg(session->database));
+	return tables_register(database, &session->world)
+		       ?: functions_register(database, &session->world)
+		       ?: views_register(database, asked, "main");
 }
 
 struct error *session_register(struct session *session, sqlite3 *database, const char *asked)
 {
 	session->database = database;
-	return serve(session) && !views_register(database, asked) ? NULL : setup_error(session);
+	return session_serve(session, database, asked)
+		       ? error_new("cannot start SQLite: %s", sqlite3_errmsg(database))
+		       : NULL;
 }
 
 static struct error *gather(struct inputs *inputs, struct sql_needs needs)
 {
-	const struct options *options = inputs->options;
-
 	TRY(inputs_add_paths(inputs));
-	array_each(pid, &options->pids)
-		TRY(inputs_add_live(inputs, *pid, needs));
-	if (job_is_named(&options->job))
-		TRY(inputs_add_job(inputs, needs));
-	if (options->epiphany.chip && !options->pids.count)
-		TRY(inputs_add_live(inputs, 0, needs));
+	TRY(inputs_add_running(inputs, needs));
 	return work_cancelled ? error_new("interrupted") : NULL;
 }
 
@@ -52,8 +42,6 @@ struct error *session_open(struct session *session, const char *asked)
 		TRY(error_wrap(ompd_open(options->ompd_library, &world->ompd), "--ompd-library"));
 	needs.memory |= world->ompd && needs.openmp; /* only the library knows what it will read */
 	TRY(gather(&inputs, needs));
-	if (session_has_inputs(session) && !serve(session))
-		return setup_error(session);
 	world_empty(world);
 	world->catalog.paths = options->paths;
 	world->detail = options->detail;
@@ -67,8 +55,6 @@ struct error *session_open(struct session *session, const char *asked)
 
 struct error *session_forget(struct session *session)
 {
-	if (!serve(session))
-		return setup_error(session);
 	world_forget(&session->world);
 	return NULL;
 }

@@ -17,6 +17,8 @@ struct session {
  * it does not name. NULL stands for any SQL.
  */
 struct error *session_register(struct session *session, sqlite3 *database, const char *asked);
+/* Likewise, for a further connection. Returns SQLite's status. */
+int session_serve(struct session *session, sqlite3 *database, const char *asked);
 /*
  * Reads the files and captures the live targets. No query may run before it. Calling it again,
  * between queries, replaces them all; if one cannot be had, the old ones stay.

@@ -11,7 +11,7 @@ static const struct {
 #include "views.inc"
 };
 
-int views_register(sqlite3 *database, const char *script)
+int views_register(sqlite3 *database, const char *script, const char *schema)
 {
 	AUTO_BUFFER users = { 0 };
 	int status = SQLITE_OK;
@@ -21,11 +21,19 @@ int views_register(sqlite3 *database, const char *script)
 		if (script && !strcasestr(buffer_text(&users), views[i].name))
 			continue;
 
-		AUTO_FREE char *sql =
-			must_format("create view %s as\n%s", views[i].name, views[i].sql);
+		AUTO_FREE char *sql = must_format("create view if not exists %s.%s as\n%s", schema,
+						  views[i].name, views[i].sql);
 
 		status = sqlite3_exec(database, sql, NULL, NULL, NULL);
 		buffer_add_text(&users, sql);
 	}
 	return status;
+}
+
+bool view_exists(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(views); i++)
+		if (!strcmp(views[i].name, name))
+			return true;
+	return false;
 }

@@ -51,7 +51,8 @@ static int connect_table(sqlite3 *database, void *relation, int argc, const char
 			 sqlite3_vtab **ret, char **message)
 {
 	struct virtual_table table = { .relation = relation };
-	AUTO_FREE char *declaration = schema_declaration(table.relation->table->schema, "main");
+	AUTO_FREE char *declaration =
+		schema_declaration(table.relation->table->schema, "main", false);
 	int status = sqlite3_declare_vtab(database, declaration);
 
 	(void)argc, (void)argv, (void)message;
@@ -141,8 +142,13 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 static int open_scan(sqlite3_vtab *table, sqlite3_vtab_cursor **ret)
 {
 	struct scan *scan = NEW(struct scan);
+	struct relation *relation = ((struct virtual_table *)table)->relation;
 
-	scan->relation = ((struct virtual_table *)table)->relation;
+	if (relation->generation != relation->world->generation) {
+		relation_free(relation);
+		relation_init(relation, relation->table, relation->world);
+	}
+	scan->relation = relation;
 	*ret = &scan->base;
 	return SQLITE_OK;
 }

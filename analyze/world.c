@@ -115,7 +115,7 @@ static void take_apart(struct world *world, snapshot_list *snapshots, saved_list
 	free(world->unknown_name);
 	arena_free(&world->arena);
 	*world = (struct world){ world->catalog, .ompd = world->ompd, .detail = world->detail,
-				 .unfolded = world->unfolded };
+				 .unfolded = world->unfolded, .generation = world->generation + 1 };
 }
 
 void world_forget(struct world *world)

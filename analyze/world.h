@@ -69,6 +69,7 @@ struct world {
 	struct map pointers;   /* values that came from pointers, which print as addresses */
 	char *unknown_name;    /* the first failure of eval() that gave NULL instead */
 	struct arena arena;
+	uint64_t generation; /* what was kept from an earlier one points to freed memory */
 };
 
 /* These take it over. Add all snapshots, then all databases, before the first query. */

@@ -43,14 +43,20 @@ const char *column_type_name(enum column_type type)
 	return type_names[type].declared;
 }
 
-char *schema_declaration(const struct table_schema *table, const char *database)
+char *schema_declaration(const struct table_schema *table, const char *database, bool explained)
 {
 	struct buffer text = { 0 };
 
 	buffer_format(&text, "CREATE TABLE %s.%s(", database, table->name);
-	for (const struct column *column = table->columns; column->name; column++)
-		buffer_format(&text, "\"%s\" %s%s", column->name, column_type_name(column->type),
-			      column[1].name ? ", " : ")");
+	if (explained)
+		buffer_format(&text, " -- %s\n", table->description);
+	for (const struct column *column = table->columns; column->name; column++) {
+		buffer_format(&text, "  \"%s\" %s%s", column->name, column_type_name(column->type),
+			      column[1].name ? "," : "");
+		if (explained)
+			buffer_format(&text, " -- %s\n", column->description);
+	}
+	buffer_add_text(&text, ")");
 	return buffer_text(&text);
 }
 

@@ -56,7 +56,7 @@ extern const struct table_schema *const schema_tables[];
 bool schema_is_huge(const struct table_schema *table);
 /* As declared to SQLite, which gives it back for the columns of a result. */
 const char *column_type_name(enum column_type type);
-/* The CREATE TABLE statement for one of SQLite's databases, to free. */
-char *schema_declaration(const struct table_schema *table, const char *database);
+/* The CREATE TABLE statement for one of SQLite's databases, to free. Meanings are its comments. */
+char *schema_declaration(const struct table_schema *table, const char *database, bool explained);
 /* The reference for all tables, in Markdown. */
 void schema_print(FILE *out);

@@ -91,7 +91,7 @@ $(CONDA)/llvm-openmp-%:
 	$(call from_conda_forge,$(@F),--no-deps llvm-openmp=$*)
 
 COMPAT_TESTS := $(addprefix $(BUILD)/tests/,test_debuggers compat_opencl test_openmp test_diagnosis \
-	compat_ompd compat_cuda_dumps)
+	compat_ompd compat_cuda_dumps compat_clone)
 
 test-compat: all $(TARGETS) $(COMPAT_TESTS) $(GDB18) $(OPENCL) $(OPENMP_RUNTIMES)
 	@BUILD=$(BUILD) GDB=$(GDB18) OPENCL=$(OPENCL) OPENMP_RUNTIMES='$(OPENMP_RUNTIMES)' \
@@ -128,3 +128,9 @@ bench: all $(TARGETS) $(GDB18) $(BENCH_LIBOMP) $(CUDA_GDB)
 	scripts/install-packages bench
 	python3 -B tests/bench/bench.py --build $(BUILD) --gdb18 $(GDB18) --libomp $(BENCH_LIBOMP) \
 		--cuda-gdb $(CUDA_GDB) $(ONLY)
+
+$(BUILD)/targets/sqlite_host: tests/targets/sqlite_host.c
+	@mkdir -p $(@D)
+	@$(COMPILE_TARGET) -o $@ $< -l:libsqlite3.a -lm -ldl
+
+test: $(BUILD)/targets/sqlite_host

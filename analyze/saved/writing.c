@@ -123,7 +123,7 @@ static struct error *write_table(sqlite3 *database, const struct world *world, b
 				 const struct table_schema *table)
 {
 	const struct saved *lacking = input_without(world, table->name);
-	AUTO_FREE char *declaration = schema_declaration(table, "saved");
+	AUTO_FREE char *declaration = schema_declaration(table, "saved", true);
 
 	if (lacking && by_name && table != &findings_schema)
 		return error_new("%s was saved without %s", lacking->path, table->name);

@@ -12,7 +12,7 @@ static struct cell time_cell(struct row *row, struct maybe nanoseconds)
 
 	if (!nanoseconds.known)
 		return NULL_CELL;
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime(&seconds));
+	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &(struct tm){ 0 }));
 	return cell_text(arena_format(&row->scratch, "%s.%03dZ", text,
 				      (int)(nanoseconds.value % SECOND / MILLISECOND)));
 }

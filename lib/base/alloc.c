@@ -5,10 +5,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
+REPLACEABLE void out_of_memory(void)
+{
+	errx(EXIT_FAILURE, "out of memory");
+}
+
 static void *checked(void *memory)
 {
 	if (!memory)
-		errx(EXIT_FAILURE, "out of memory");
+		out_of_memory();
 	return memory;
 }
 

@@ -10,6 +10,8 @@
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 #define NEVER_NULL __attribute__((returns_nonnull))
+/* The SQLite extension, a guest in another program, has its own. */
+#define REPLACEABLE __attribute__((weak))
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(free_pointee)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -18,6 +20,7 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
+__attribute__((noreturn)) void out_of_memory(void);
 void *must_alloc(size_t count, size_t size); /* zeroed */
 void *must_resize(void *memory, size_t count, size_t size);
 void *must_share(size_t size); /* zeroed, and shared with later forks; munmap frees it */

@@ -13,7 +13,7 @@
 
 void text_init(void)
 {
-	setlocale(LC_CTYPE, "C.UTF-8");
+	setlocale(LC_CTYPE, TEXT_LOCALE);
 }
 
 static bool is_plain(uint8_t byte)
@@ -102,6 +102,12 @@ const char *text_from_real(char text[REAL_TEXT_SIZE], double value, bool single)
 	return text;
 }
 
+/* In one write, since several nodes may share the stream. */
+REPLACEABLE void text_notice_line(const char *line)
+{
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
+}
+
 void text_notice(const char *format, ...)
 {
 	AUTO_BUFFER escaped = { 0 };
@@ -111,8 +117,7 @@ void text_notice(const char *format, ...)
 	AUTO_FREE char *message = must_vformat(format, arguments);
 	va_end(arguments);
 	text_escape(&escaped, text_bytes(message), "");
-	/* In one write, since several nodes may share the stream. */
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, buffer_text(&escaped));
+	text_notice_line(buffer_text(&escaped));
 }
 
 struct bytes text_bytes(const char *text)

@@ -3,6 +3,8 @@
 
 #include "lib/base/bytes.h"
 
+#define TEXT_LOCALE "C.UTF-8"
+
 /* Makes the C library decode UTF-8. Call it first in main. */
 void text_init(void);
 
@@ -21,6 +23,8 @@ const char *text_from_real(char text[REAL_TEXT_SIZE], double value, bool single)
 
 /* Prints "program: message" on standard error, escaped. */
 void text_notice(const char *format, ...) PRINTF_LIKE(1);
+/* For text that is escaped already. */
+void text_notice_line(const char *line);
 
 struct bytes text_bytes(const char *text);
 bool text_starts_with(const char *text, const char *prefix); /* false for NULL */

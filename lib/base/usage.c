@@ -24,6 +24,13 @@ void usage_hint(void)
 	exit(EXIT_USAGE);
 }
 
+REPLACEABLE void usage_fail(char *message)
+{
+	text_notice("%s", message);
+	free(message);
+	usage_hint();
+}
+
 void usage_error(const char *format, ...)
 {
 	va_list arguments;
@@ -31,9 +38,7 @@ void usage_error(const char *format, ...)
 	va_start(arguments, format);
 	char *message = must_vformat(format, arguments);
 	va_end(arguments);
-	text_notice("%s", message);
-	free(message);
-	usage_hint();
+	usage_fail(message);
 }
 
 void print_version(void)

@@ -9,6 +9,8 @@
 
 void program_init(void);
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
+/* Likewise; it takes the message over. */
+_Noreturn void usage_fail(char *message);
 /* Points to --help, after getopt has said what is wrong. */
 _Noreturn void usage_hint(void);
 _Noreturn void print_version(void);

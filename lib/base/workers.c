@@ -21,7 +21,7 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
-size_t workers_available(void)
+REPLACEABLE size_t workers_available(void)
 {
 	cpu_set_t cpus;
 	size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? (size_t)get_nprocs()

@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 /* Loaded on demand: it brings in libcurl, which would double the time that every query takes. */
@@ -12,22 +13,22 @@ typedef void *begin_function(void);
 typedef void end_function(void *client);
 typedef int find_function(void *client, const unsigned char *build_id, int size, char **path);
 
-static void *client_library(void)
-{
-	static void *library;
-	static bool tried;
+static void *library;
 
-	if (!tried && !(library = dlopen(CLIENT_LIBRARY, RTLD_NOW)))
+static void load_library(void)
+{
+	if (!(library = dlopen(CLIENT_LIBRARY, RTLD_NOW)))
 		text_notice("--debuginfod needs " CLIENT_LIBRARY ": %s", dlerror());
-	else if (!tried && !getenv("DEBUGINFOD_URLS"))
+	else if (!getenv("DEBUGINFOD_URLS"))
 		text_notice("--debuginfod needs a server in DEBUGINFOD_URLS");
-	tried = true;
-	return library;
 }
 
 char *debuginfod_fetch(struct bytes build_id, bool debug_info)
 {
-	void *library = client_library();
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, load_library);
+
 	void *client = library ? ((begin_function *)dlsym(library, "debuginfod_begin"))() : NULL;
 	char *path = NULL;
 

@@ -337,7 +337,9 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
 	}
 	unpack_all(file, &queue);
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (!file->dwarf && !file->damage && elf_file_has_dwarf(file))
+	if (file->dwarf)
+		dwarf_new_oom_handler(file->dwarf, out_of_memory);
+	else if (!file->damage && elf_file_has_dwarf(file))
 		file->damage = dwarf_errmsg(-1);
 	array_each(section, &hidden)
 		set_section_type(*section, SHT_PROGBITS);

@@ -1,6 +1,7 @@
 #include "lib/debuginfo/instruction.h"
 
 #include <capstone/capstone.h>
+#include <pthread.h>
 
 #define LONGEST_INSTRUCTION 15
 
@@ -161,22 +162,16 @@ static bool skip_vector_instruction(const uint8_t *code, size_t size, uint64_t a
 	return true;
 }
 
-bool instruction_decode(struct program *program, uint64_t address, struct instruction *ret)
+static bool decode(const uint8_t *code, size_t size, uint64_t address, struct instruction *ret)
 {
 	static csh decoder;
 	static cs_insn *decoded;
-	uint8_t code[LONGEST_INSTRUCTION] = { 0 };
 	const uint8_t *next_byte = code;
 	uint64_t next = address;
 
-	if (program->arch != &arch_x86_64)
-		return false;
 	if (!decoder && !cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) &&
 	    !cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON))
 		decoded = cs_malloc(decoder);
-
-	size_t size = program_read(program, address, code, sizeof(code));
-
 	if (*code == EVEX || !decoded ||
 	    !cs_disasm_iter(decoder, &next_byte, &size, &next, decoded))
 		return skip_vector_instruction(code, size, address, ret);
@@ -201,6 +196,25 @@ bool instruction_decode(struct program *program, uint64_t address, struct instru
 		ret->action = ACTION_OTHER;
 	}
 	return true;
+}
+
+bool instruction_decode(struct program *program, uint64_t address, struct instruction *ret)
+{
+	/* Connections on several threads share the decoder, and Capstone's own lazy tables. */
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	uint8_t code[LONGEST_INSTRUCTION] = { 0 };
+
+	if (program->arch != &arch_x86_64)
+		return false;
+
+	size_t size = program_read(program, address, code, sizeof(code));
+
+	pthread_mutex_lock(&lock);
+
+	bool known = decode(code, size, address, ret);
+
+	pthread_mutex_unlock(&lock);
+	return known;
 }
 
 bool instruction_call_before(struct program *program, uint64_t address, struct instruction *ret)

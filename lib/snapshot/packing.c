@@ -114,8 +114,10 @@ static void destroy_indexed(struct source *source)
 	struct indexed_source *indexed = (struct indexed_source *)source;
 
 	pthread_mutex_lock(&cache_lock);
-	for (size_t slot = 0; slot < CACHED_BLOCKS; slot++)
-		cache[slot].block = NULL;
+	for (size_t slot = 0; slot < CACHED_BLOCKS; slot++) {
+		free(cache[slot].plain);
+		cache[slot] = (struct cached_block){ 0 };
+	}
 	pthread_mutex_unlock(&cache_lock);
 	indexed->file->destroy(indexed->file);
 	array_free(&indexed->blocks);

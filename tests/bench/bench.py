@@ -399,10 +399,11 @@ def epiphany(tools: Tools) -> None:
 
 def main() -> None:
     from chapel import chapel  # these import this module
+    from extension import extension
     from jobs import jobs
     from merging import merging
 
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, chapel]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, chapel, extension]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
