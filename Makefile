@@ -42,7 +42,7 @@ SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c 
 	analyze/*.c analyze/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
 GENERATED := $(addprefix $(BUILD)/generated/,syscalls_64.inc syscalls_32.inc queries.inc \
-	views.inc sqlite_api.inc)
+	views.inc report.inc sqlite_api.inc)
 ARCHIVE := $(BUILD)/objects/everything.a
 
 .DELETE_ON_ERROR:
@@ -96,9 +96,10 @@ $(BUILD)/generated/sqlite_api.inc:
 
 $(BUILD)/generated/queries.inc: $(wildcard queries/*.sql) queries
 $(BUILD)/generated/views.inc: $(wildcard queries/views/*.sql) queries/views
-$(BUILD)/generated/queries.inc $(BUILD)/generated/views.inc:
+$(BUILD)/generated/report.inc: $(wildcard analyze/report/*.sql analyze/report/*.css)
+$(addprefix $(BUILD)/generated/,queries.inc views.inc report.inc):
 	@mkdir -p $(@D)
-	@for file in $(sort $(filter %.sql,$^)); do \
+	@for file in $(sort $(filter %.sql %.css,$^)); do \
 		echo "{ \"$$(basename $$file .sql)\","; \
 		sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; \
 		echo '},'; \

@@ -14,11 +14,8 @@
 static void put_text(FILE *out, const char *text, size_t longest)
 {
 	AUTO_BUFFER escaped = { 0 };
-	size_t size = strnlen(text, longest);
+	bool is_whole = text_escape_start(&escaped, text, longest, "");
 
-	while (size && (text[size] & 0xc0) == 0x80) /* the middle of a character */
-		size--;
-	text_escape(&escaped, (struct bytes){ (const uint8_t *)text, size }, "");
 	for (const char *next = buffer_text(&escaped); *next; next++) {
 		if (*next == '"' || *next == '\\')
 			fputc('\\', out);
@@ -27,7 +24,7 @@ static void put_text(FILE *out, const char *text, size_t longest)
 		else
 			fputc(*next, out);
 	}
-	fputs(text[size] ? "..." : "", out);
+	fputs(is_whole ? "" : "...", out);
 }
 
 static void put_count(FILE *out, int64_t count, const char *noun, const char *after)

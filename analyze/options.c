@@ -28,6 +28,9 @@ static const char help[] =
 	"      --detail LEVEL    tell stacks apart by function, line (the default) or address\n"
 	"      --unfold          show the frames inside an MPI call too\n"
 	"      --dot FILE        write the merged call tree for Graphviz\n"
+	"      --html FILE       write a report: one page to read in a browser, or attach to a "
+	"bug\n"
+	"      --html-with LIST  what it otherwise leaves out: source,values,environment\n"
 	"      --db FILE         save the tables as a plain SQLite file; %h is the host\n"
 	"      --tables LIST     only these, as in ranks,stacks; or all\n"
 	"      --exe FILE        the program, if it has moved\n"
@@ -54,6 +57,8 @@ enum {
 	DETAIL,
 	UNFOLD,
 	DOT,
+	HTML,
+	HTML_WITH,
 	DATABASE,
 	TABLES,
 	EXE,
@@ -77,6 +82,8 @@ static const struct option known_options[] = {
 	{ "detail", required_argument, NULL, DETAIL },
 	{ "unfold", no_argument, NULL, UNFOLD },
 	{ "dot", required_argument, NULL, DOT },
+	{ "html", required_argument, NULL, HTML },
+	{ "html-with", required_argument, NULL, HTML_WITH },
 	{ "db", required_argument, NULL, DATABASE },
 	{ "tables", required_argument, NULL, TABLES },
 	{ "exe", required_argument, NULL, EXE },
@@ -119,6 +126,13 @@ static const char *existing(const char *option, const char *path, mode_t kind)
 	return path;
 }
 
+static const char *replaceable(const char *option, const char *path)
+{
+	if (core_is_at(path) || saved_kind_at(path))
+		usage_error("%s will not replace %s, which is a core or a database", option, path);
+	return path;
+}
+
 static bool has_task(const struct options *options)
 {
 	return options->sql || options->named_query || options->sql_file || options->extract_to;
@@ -126,7 +140,8 @@ static bool has_task(const struct options *options)
 
 bool options_have_query(const struct options *options)
 {
-	return !options->extract_to && (has_task(options) || !(options->database || options->dot));
+	return !options->extract_to &&
+	       (has_task(options) || !(options->database || options->dot || options->report.path));
 }
 
 static void set_task(struct options *options, const char **task)
@@ -201,10 +216,14 @@ static void apply(int option, struct options *options, struct script *script)
 		options->format = options_format(optarg);
 		break;
 	case DOT:
-		if (core_is_at(optarg) || saved_kind_at(optarg))
-			usage_error("--dot will not replace %s, which is a core or a database",
-				    optarg);
-		options->dot = optarg;
+		options->dot = replaceable("--dot", optarg);
+		break;
+	case HTML:
+		options->report.path = replaceable("--html", optarg);
+		break;
+	case HTML_WITH:
+		if (error_report(report_add_extras(&options->report, optarg)))
+			usage_hint();
 		break;
 	case DATABASE:
 		if (error_report(saved_check_destination(optarg)))
@@ -251,6 +270,18 @@ static bool is_live(const struct options *options)
 	return has_processes(options) || options->epiphany.chip;
 }
 
+static void check_report(const struct options *options)
+{
+	const char *path = options->report.path;
+
+	if (options->report.extras && !path)
+		usage_error("--html-with is for --html");
+	if (text_equal(path, "-") && options_have_query(options))
+		usage_error("with --html -, standard output has no room for a query");
+	if (path && (text_equal(path, options->dot) || text_equal(path, options->database)))
+		usage_error("--html needs a file of its own, not %s", path);
+}
+
 struct options options_parse(int argc, char **argv, struct script *script)
 {
 	struct options options = { 0 };
@@ -282,6 +313,7 @@ struct options options_parse(int argc, char **argv, struct script *script)
 		usage_error("--tables is for --db");
 	if (text_equal(options.dot, "-") && options_have_query(&options))
 		usage_error("with --dot -, standard output has no room for a query");
+	check_report(&options);
 	if (options.database)
 		table_choice_complete(&options.tables);
 	return options;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyze/report/report.h"
 #include "analyze/saved/writing.h"
 #include "analyze/script.h"
 #include "capture/epiphany/options.h"
@@ -15,6 +16,7 @@ struct options {
 	const char *sql, *named_query, *sql_file; /* at most one */
 	const char *extract_to, *ompd_library;
 	const char *database, *dot; /* files to write */
+	struct report_options report;
 	struct table_choice tables;
 	struct search_paths paths;
 	enum detail detail;

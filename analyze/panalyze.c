@@ -29,7 +29,8 @@ static struct error *load_script(struct run *run)
 
 static void note_asked(struct run *run)
 {
-	buffer_format(&run->asked, "%s %s", run->script.sql ?: "",
+	buffer_format(&run->asked, "%s %s %s", run->script.sql ?: "",
+		      report_tables(&run->options.report),
 		      run->options.dot ? call_tree_schema.name : "");
 	array_each(table, &run->options.tables.tables)
 		buffer_format(&run->asked, " * %s", (*table)->name);
@@ -68,6 +69,9 @@ static struct error *write_files(struct run *run)
 		TRY(extract(world, world->inputs.items[0], options->extract_to));
 	if (options->database)
 		TRY(saved_write(run->session.database, world, &options->tables, options->database));
+	if (options->report.path)
+		TRY(report_write(&options->report, run->session.database, world,
+				 run->session.unreadable));
 	return options->dot ? dot_write(world, options->dot) : NULL;
 }
 

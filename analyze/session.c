@@ -8,6 +8,7 @@
 #include "analyze/views.h"
 #include "capture/openmp/ompd.h"
 #include "lib/base/cancel.h"
+#include "lib/base/text.h"
 
 int session_serve(struct session *session, sqlite3 *database, const char *asked)
 {
@@ -74,6 +75,9 @@ bool session_has_inputs(const struct session *session)
 struct error *session_report(struct session *session)
 {
 	problems_report(&session->world);
-	saved_report_missing(&session->world);
+	AUTO_FREE char *missing = saved_missing(&session->world);
+
+	if (missing)
+		text_notice("%s", missing);
 	return saved_damage(&session->world);
 }

@@ -303,7 +303,7 @@ struct error *saved_damage(const struct world *world)
 	return NULL;
 }
 
-void saved_report_missing(const struct world *world)
+char *saved_missing(const struct world *world)
 {
 	AUTO_BUFFER names = { 0 };
 	const struct saved *first = NULL;
@@ -324,8 +324,8 @@ void saved_report_missing(const struct world *world)
 		first = first ?: lacks ? *saved : NULL;
 		count += lacks;
 	}
-	if (first)
-		text_notice("%s was saved without %s, so it adds no rows there%s", first->path,
-			    buffer_text(&names),
-			    count > 1 ? "; other databases lack tables too" : "");
+	return first ? must_format("%s was saved without %s, so it adds no rows there%s",
+				   first->path, buffer_text(&names),
+				   count > 1 ? "; other databases lack tables too" : "")
+		     : NULL;
 }

@@ -54,5 +54,5 @@ void saved_add_pointers(struct saved *saved, struct world *world);
 void saved_note_damage(struct saved *saved, const char *why);
 /* The first that reading has run into. */
 struct error *saved_damage(const struct world *world);
-/* Says which of the tables that were asked for some database lacks. */
-void saved_report_missing(const struct world *world);
+/* A sentence, to free, on the tables that were asked for and some database lacks; or NULL. */
+char *saved_missing(const struct world *world);

@@ -62,6 +62,16 @@ size_t text_escape(struct buffer *out, struct bytes text, const char *keep)
 	return columns;
 }
 
+bool text_escape_start(struct buffer *out, const char *text, size_t longest, const char *keep)
+{
+	size_t size = strnlen(text, longest);
+
+	while (size && (text[size] & 0xc0) == 0x80) /* the middle of a character */
+		size--;
+	text_escape(out, (struct bytes){ (const uint8_t *)text, size }, keep);
+	return !text[size];
+}
+
 void text_json(struct buffer *out, struct bytes text)
 {
 	buffer_add_text(out, "\"");

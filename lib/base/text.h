@@ -14,6 +14,9 @@ void text_init(void);
  */
 size_t text_escape(struct buffer *out, struct bytes text, const char *keep);
 
+/* The same for at most `longest` bytes, cut between characters. Returns whether that is all. */
+bool text_escape_start(struct buffer *out, const char *text, size_t longest, const char *keep);
+
 /* Appends a JSON string. A byte of invalid UTF-8 becomes the four characters \xNN. */
 void text_json(struct buffer *out, struct bytes text);
 

@@ -1,0 +1,1 @@
+select max(locale_count) from locales;

@@ -1,0 +1,1 @@
+select source, destination, gets + puts + forks, bytes, strided > 0 from links;
