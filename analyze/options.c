@@ -1,6 +1,8 @@
 #include "analyze/options.h"
 
+#include "analyze/named.h"
 #include "analyze/saved/reading.h"
+#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "lib/base/usage.h"
 #include "lib/snapshot/core_read.h"
@@ -24,6 +26,8 @@ static const char help[] =
 	"  -q, --query NAME      a named query, from the list below\n"
 	"  -f, --file FILE       SQL from a file; - is standard input\n"
 	"      --param NAME=TEXT a value for :NAME in the SQL\n"
+	"  -i, --interactive     a shell, with history and completion\n"
+	"      --watch SECONDS   run the query again and again, on a fresh snapshot each time\n"
 	"      --format FORMAT   table (the default), csv or json\n"
 	"      --detail LEVEL    tell stacks apart by function, line (the default) or address\n"
 	"      --unfold          show the frames inside an MPI call too\n"
@@ -48,11 +52,15 @@ static const char help[] =
 	"\n" JOB_HELP "\n" GPU_HELP "\n" EPIPHANY_HELP "\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage.\n"
 	"\n"
+	"Your own named queries are the .sql files in ~/.config/panalyze/queries, and in\n"
+	"the folders that PANALYZE_QUERIES lists. NO_COLOR turns colour off.\n"
+	"\n"
 	"Named queries:\n";
 
 enum {
 	SQL = 256,
 	PARAM,
+	WATCH,
 	FORMAT,
 	DETAIL,
 	UNFOLD,
@@ -78,6 +86,8 @@ static const struct option known_options[] = {
 	{ "query", required_argument, NULL, 'q' },
 	{ "file", required_argument, NULL, 'f' },
 	{ "param", required_argument, NULL, PARAM },
+	{ "interactive", no_argument, NULL, 'i' },
+	{ "watch", required_argument, NULL, WATCH },
 	{ "format", required_argument, NULL, FORMAT },
 	{ "detail", required_argument, NULL, DETAIL },
 	{ "unfold", no_argument, NULL, UNFOLD },
@@ -104,14 +114,27 @@ static const struct option known_options[] = {
 
 enum format options_format(const char *name)
 {
-	static const char *const names[] = {
-		[FORMAT_TABLE] = "table", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
-	};
+	enum format format = FORMAT_TABLE;
+	struct error *error = error_wrap(format_parse(name, &format), "--format");
 
-	for (enum format format = FORMAT_TABLE; format <= FORMAT_JSON; format++)
-		if (!strcasecmp(name, names[format]))
-			return format;
-	usage_error("--format takes table, csv or json, not '%s'", name);
+	if (error) {
+		char *message = must_copy(error->message);
+
+		error_free(error);
+		usage_fail(message);
+	}
+	return format;
+}
+
+static enum detail parse_detail(const char *name)
+{
+	struct spelling spelling = { name };
+	int detail = spelling_choose(&spelling, detail_names, DETAIL_ADDRESS + 1);
+
+	if (detail < 0)
+		usage_error("--detail takes function, line or address, not '%s'%s", name,
+			    spelling.advice);
+	return (enum detail)detail;
 }
 
 static const char *existing(const char *option, const char *path, mode_t kind)
@@ -138,10 +161,15 @@ static bool has_task(const struct options *options)
 	return options->sql || options->named_query || options->sql_file || options->extract_to;
 }
 
+static bool writes_files(const struct options *options)
+{
+	return options->database || options->dot || options->report.path || options->extract_to;
+}
+
 bool options_have_query(const struct options *options)
 {
-	return !options->extract_to &&
-	       (has_task(options) || !(options->database || options->dot || options->report.path));
+	return !options->extract_to && !options->interactive &&
+	       (has_task(options) || !writes_files(options));
 }
 
 static void set_task(struct options *options, const char **task)
@@ -155,8 +183,7 @@ bool options_apply_reading(struct options *options, int option, const char *argu
 {
 	switch (option) {
 	case DETAIL:
-		if (!(options->detail = detail_named(argument)))
-			usage_error("--detail takes function, line or address, not '%s'", argument);
+		options->detail = parse_detail(argument);
 		break;
 	case UNFOLD:
 		options->unfold = true;
@@ -208,9 +235,14 @@ static void apply(int option, struct options *options, struct script *script)
 	case EXTRACT:
 		return set_task(options, &options->extract_to);
 	case PARAM:
-		if (*optarg == '=' || !strchr(optarg, '='))
-			usage_error("--param takes NAME=VALUE, not '%s'", optarg);
-		array_add(&script->parameters, optarg);
+		if (error_report(error_wrap(script_add_parameter(script, optarg), "--param")))
+			usage_hint();
+		break;
+	case 'i':
+		options->interactive = true;
+		break;
+	case WATCH:
+		options->watch = usage_seconds("--watch", optarg);
 		break;
 	case FORMAT:
 		options->format = options_format(optarg);
@@ -242,7 +274,7 @@ static void apply(int option, struct options *options, struct script *script)
 		exit(EXIT_SUCCESS);
 	case 'h':
 		fputs(help, stdout);
-		script_list_named(stdout);
+		named_print(stdout);
 		exit(EXIT_SUCCESS);
 	case SHOW_VERSION:
 		print_version();
@@ -265,7 +297,7 @@ static bool has_processes(const struct options *options)
 	return options->pids.count || job_is_named(&options->job);
 }
 
-static bool is_live(const struct options *options)
+bool options_are_live(const struct options *options)
 {
 	return has_processes(options) || options->epiphany.chip;
 }
@@ -282,11 +314,20 @@ static void check_report(const struct options *options)
 		usage_error("--html needs a file of its own, not %s", path);
 }
 
+static void check_repetition(const struct options *options, const struct script *script)
+{
+	if (options->interactive &&
+	    (has_task(options) || options->watch || script->parameters.count))
+		usage_error("-i goes without SQL, -q, -f, --param, --watch and --extract");
+	if ((options->interactive || options->watch) && writes_files(options))
+		usage_error("-i and --watch write no files");
+}
+
 struct options options_parse(int argc, char **argv, struct script *script)
 {
 	struct options options = { 0 };
 
-	for (int option; (option = getopt_long(argc, argv, "p:q:f:h", known_options, NULL)) != -1;)
+	for (int option; (option = usage_next_option(argc, argv, "p:q:f:ih", known_options)) != -1;)
 		apply(option, &options, script);
 	if (optind < argc && looks_like_sql(argv[argc - 1]) &&
 	    (argc - optind > 1 || has_processes(&options))) {
@@ -299,21 +340,22 @@ struct options options_parse(int argc, char **argv, struct script *script)
 	    looks_like_sql(options.inputs.items[0]))
 		usage_error("there is no file '%s'; if that is SQL, put a core file before it",
 			    options.inputs.items[0]);
-	if (!options.inputs.count && !is_live(&options))
+	if (!options.inputs.count && !options_are_live(&options))
 		usage_error("name a core file, or a process with --pid");
 	if (gpu_options_given(&options.gpu) && !has_processes(&options))
 		usage_error("the options for capturing GPUs are for --pid and --job");
-	if (epiphany_capture_options_given(&options.epiphany) && !is_live(&options))
+	if (epiphany_capture_options_given(&options.epiphany) && !options_are_live(&options))
 		usage_error("the options for capturing a chip are for --epiphany or --pid");
 	if (options.epiphany.chip && (options.pids.count > 1 || job_is_named(&options.job)))
 		usage_error("--epiphany goes with one --pid");
-	if (options.extract_to && is_live(&options))
+	if (options.extract_to && options_are_live(&options))
 		usage_error("--extract takes a core file");
 	if (options.tables.by_name && !options.database)
 		usage_error("--tables is for --db");
 	if (text_equal(options.dot, "-") && options_have_query(&options))
 		usage_error("with --dot -, standard output has no room for a query");
 	check_report(&options);
+	check_repetition(&options, script);
 	if (options.database)
 		table_choice_complete(&options.tables);
 	return options;

@@ -19,6 +19,8 @@ struct options {
 	struct report_options report;
 	struct table_choice tables;
 	struct search_paths paths;
+	bool interactive;
+	uint64_t watch; /* nanoseconds; or 0 */
 	enum detail detail;
 	bool unfold;
 	enum format format;
@@ -28,6 +30,7 @@ struct options {
 
 /* Whether results are printed, and not only files written. */
 bool options_have_query(const struct options *options);
+bool options_are_live(const struct options *options);
 /* Ends the program after --help, or if the usage is wrong. */
 struct options options_parse(int argc, char **argv, struct script *script);
 

@@ -1,6 +1,9 @@
 #include "analyze/dot.h"
 #include "analyze/extract.h"
+#include "analyze/named.h"
 #include "analyze/session.h"
+#include "analyze/shell/shell.h"
+#include "analyze/shell/watch.h"
 #include "lib/base/usage.h"
 
 struct run {
@@ -17,12 +20,14 @@ static struct error *load_script(struct run *run)
 	if (!options_have_query(options))
 		return NULL;
 	if (options->sql_file)
-		return script_load_file(&run->script, options->sql_file);
+		return sql_read_file(options->sql_file, &run->script.sql);
 	if (options->sql) {
 		run->script.sql = must_copy(options->sql);
 		return NULL;
 	}
-	if (error_report(script_load_named(&run->script, options->named_query ?: "summary")))
+	if (!options->named_query)
+		return script_load_named(&run->script, "summary");
+	if (error_report(script_load_query(&run->script, options->named_query)))
 		usage_hint();
 	return NULL;
 }
@@ -44,18 +49,15 @@ static struct error *open_database(struct run *run)
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	if (sqlite3_open(":memory:", &database))
 		return error_new("cannot start SQLite: %s", sqlite3_errmsg(database));
-	return session_register(&run->session, database, buffer_text(&run->asked));
+	return session_register(&run->session, database,
+				run->options.interactive ? NULL : buffer_text(&run->asked));
 }
 
 static struct error *query(struct run *run)
 {
-	const struct options *options = &run->options;
-	struct printer printer = { options->format, run->script.built_in && !options->named_query,
-				   &run->session.world };
-	struct error *error = script_run(&run->script, run->session.database, &printer);
+	struct printer printer = session_printer(&run->session, &run->script);
 
-	error_keep_first(&error, printer_finish(&printer, !error));
-	return error;
+	return script_print(&run->script, run->session.database, &printer);
 }
 
 static struct error *write_files(struct run *run)
@@ -75,18 +77,31 @@ static struct error *write_files(struct run *run)
 	return options->dot ? dot_write(world, options->dot) : NULL;
 }
 
-static struct error *perform(struct run *run)
+static struct error *answer_once(struct run *run)
 {
-	TRY(load_script(run));
-	note_asked(run);
-	TRY(open_database(run));
-	if (run->script.sql)
-		TRY(script_check(&run->script, run->session.database));
 	TRY(session_open(&run->session, buffer_text(&run->asked)));
 	if (!session_has_inputs(&run->session))
 		return NULL;
 	TRY(write_files(run));
 	return run->script.sql ? query(run) : NULL;
+}
+
+static struct error *perform(struct run *run)
+{
+	TRY(load_script(run));
+	note_asked(run);
+	TRY(open_database(run));
+	if (run->options.interactive)
+		return shell_run(&run->session);
+	if (run->script.sql)
+		TRY(script_check(&run->script, run->session.database));
+	if (run->options.watch)
+		return watch_run(&run->session, &run->script, buffer_text(&run->asked));
+
+	struct error *error = answer_once(run);
+
+	error_keep_first(&error, session_report(&run->session));
+	return error;
 }
 
 int main(int argc, char **argv)
@@ -97,9 +112,5 @@ int main(int argc, char **argv)
 	program_init();
 	run.options = options_parse(argc, argv, &run.script);
 	run.session.options = &run.options;
-
-	struct error *error = perform(&run);
-
-	error_keep_first(&error, session_report(&run.session));
-	return error_report(error) || run.session.unreadable ? EXIT_FAILURE : EXIT_SUCCESS;
+	return error_report(perform(&run)) || run.session.unreadable ? EXIT_FAILURE : EXIT_SUCCESS;
 }

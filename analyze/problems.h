@@ -2,5 +2,5 @@
 
 #include "analyze/world.h"
 
-/* Says on standard error what may have made the results incomplete, unless they listed it. */
+/* Says on standard error what may have made the results incomplete, once, unless listed. */
 void problems_report(struct world *world);

@@ -1,62 +1,58 @@
 #include "analyze/script.h"
 
-#include "lib/base/file.h"
+#include "analyze/named.h"
+#include "analyze/vocabulary.h"
+#include "lib/base/cancel.h"
+#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-/* The build lists these from the queries folder. */
-static const struct named_query {
-	const char *name, *sql;
-} named_queries[] = {
-#include "queries.inc"
-};
+static struct error *load(struct script *script, const struct named_queries *queries,
+			  const char *name)
+{
+	const struct named_query *query = named_find(queries, name);
+	struct spelling spelling = { name };
+
+	if (query) {
+		script->is_named = true;
+		script->is_summary = !query->path && text_equal(query->name, "summary");
+		return named_read(query, &script->sql);
+	}
+	array_each(other, &queries->list)
+		spelling_offer(&spelling, other->name);
+	return error_new("there is no query named '%s'%s", name,
+			 *spelling.advice ? spelling.advice : "; panalyze --help lists them");
+}
 
 struct error *script_load_named(struct script *script, const char *name)
 {
-	AUTO_BUFFER names = { 0 };
+	AUTO_NAMED queries = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(named_queries); i++) {
-		if (!strcasecmp(named_queries[i].name, name)) {
-			script->sql = must_copy(named_queries[i].sql);
-			script->built_in = true;
-			return NULL;
-		}
-		buffer_format(&names, "%s%s", i ? ", " : "", named_queries[i].name);
-	}
-	return error_new("there is no query named '%s'; there are: %s", name, buffer_text(&names));
+	named_add_built_in(&queries);
+	return load(script, &queries, name);
 }
 
-/* Each starts with a line that says what it answers. */
-void script_list_named(FILE *out)
+struct error *script_load_query(struct script *script, const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(named_queries); i++) {
-		const char *comment = named_queries[i].sql + strlen("-- ");
+	AUTO_NAMED queries = named_all();
 
-		fprintf(out, "  %-16s %.*s\n", named_queries[i].name, (int)strcspn(comment, "\n"),
-			comment);
-	}
+	return load(script, &queries, name);
 }
 
-struct error *script_load_file(struct script *script, const char *path)
+struct error *script_add_parameter(struct script *script, const char *setting)
 {
-	AUTO_CLOSE fd =
-		text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	struct buffer text = { 0 };
-	struct error *error =
-		fd < 0 || !file_read_rest(fd, &text) ? error_system("%s", path) : NULL;
+	if (*setting == '=' || !strchr(setting, '='))
+		return error_new("a parameter is NAME=VALUE, not '%s'", setting);
+	array_add(&script->parameters, setting);
+	return NULL;
+}
 
-	script->sql = buffer_text(&text);
-	if (!error && strlen(script->sql) < text.size)
-		return error_new(
-			"%s holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8", path);
-	/* A comment runs to a line feed, so old Macintosh line ends would swallow the statement. */
-	for (char *next = script->sql; (next = strchr(next, '\r')); next++)
-		*next = next[1] == '\n' ? '\r' : '\n';
-	return error;
+void script_free(struct script *script)
+{
+	free(script->sql);
+	array_free(&script->parameters);
 }
 
 static void bind_text(sqlite3_stmt *statement, int index, const char *text)
@@ -94,44 +90,43 @@ static struct error *bind_parameters(const struct script *script, sqlite3_stmt *
 				bound = true;
 			}
 		}
-		if (!bound && !script->built_in)
+		if (!bound && !script->is_named)
 			return marked ? error_new("the SQL needs --param %sVALUE", prefix)
 				      : error_new("name the SQL's parameters, as in :name");
 	}
 	return NULL;
 }
 
-static struct error *sql_error(sqlite3 *database)
+static struct error *check_parameters(const struct script *script)
 {
-	const char *message = sqlite3_errmsg(database);
-	bool unknown = text_starts_with(message, "no such table") ||
-		       text_starts_with(message, "no such column");
+	AUTO_WORDS taken = { 0 };
 
-	return error_new("%s%s", message, unknown ? "; panalyze --schema lists them" : "");
-}
+	words_add_parameters(&taken, script->sql);
+	array_each(setting, &script->parameters) {
+		struct spelling spelling = { arena_copy(&taken.arena, *setting,
+							strcspn(*setting, "=")) };
+		bool is_taken = false;
 
-static bool mentions(const char *sql, const char *parameter)
-{
-	for (const char *mark = ":@$"; *mark; mark++) {
-		AUTO_FREE char *marked =
-			must_format("%c%.*s", *mark, (int)strcspn(parameter, "="), parameter);
-
-		if (strstr(sql, marked))
-			return true;
+		array_each(name, &taken.list) {
+			is_taken |= text_equal(*name, spelling.typed);
+			spelling_offer(&spelling, *name);
+		}
+		if (!is_taken)
+			return error_new("the query has no use for --param %s%s", *setting,
+					 spelling.advice);
 	}
-	return false;
+	return NULL;
 }
 
 struct error *script_check(const struct script *script, sqlite3 *database)
 {
 	sqlite3_stmt *statement = NULL;
 
-	array_each(parameter, &script->parameters)
-		if (!mentions(script->sql, *parameter))
-			return error_new("the query has no use for --param %s", *parameter);
+	if (script->parameters.count)
+		TRY(check_parameters(script));
 	for (const char *rest = script->sql; !statement && *rest;)
 		if (sqlite3_prepare_v2(database, rest, -1, &statement, &rest))
-			return sql_error(database);
+			return sql_error(database, script->sql);
 
 	struct error *error = statement ? bind_parameters(script, statement)
 					: error_new("the SQL holds no statement");
@@ -148,24 +143,32 @@ static struct error *run_statement(sqlite3 *database, sqlite3_stmt *statement,
 	printer_begin(printer, statement);
 	while ((status = sqlite3_step(statement)) == SQLITE_ROW && printer_row(printer, statement))
 		continue;
-	printer->skip_empty |= status != SQLITE_DONE;
-	printer_end(printer);
-	return status == SQLITE_DONE || status == SQLITE_ROW ? NULL : sql_error(database);
+	printer_end(printer, status == SQLITE_DONE);
+	return status == SQLITE_DONE || status == SQLITE_ROW ? NULL : sql_error(database, "");
 }
 
-struct error *script_run(const struct script *script, sqlite3 *database, struct printer *printer)
+static struct error *run(const struct script *script, sqlite3 *database, struct printer *printer)
 {
 	struct error *error = NULL;
 
-	for (const char *rest = script->sql; *rest && !error && !printer->failure;) {
+	for (const char *rest = script->sql;
+	     *rest && !error && !printer->failure && !work_cancelled;) {
 		sqlite3_stmt *statement;
 
 		if (sqlite3_prepare_v2(database, rest, -1, &statement, &rest))
-			return sql_error(database);
+			return sql_error(database, script->sql);
 		if (statement)
 			error = bind_parameters(script, statement)
 					?: run_statement(database, statement, printer);
 		sqlite3_finalize(statement);
 	}
+	return error;
+}
+
+struct error *script_print(const struct script *script, sqlite3 *database, struct printer *printer)
+{
+	struct error *error = run(script, database, printer);
+
+	error_keep_first(&error, printer_finish(printer, !error && !work_cancelled));
 	return error;
 }

@@ -7,7 +7,6 @@
 #include "analyze/table.h"
 #include "analyze/views.h"
 #include "capture/openmp/ompd.h"
-#include "lib/base/cancel.h"
 #include "lib/base/text.h"
 
 int session_serve(struct session *session, sqlite3 *database, const char *asked)
@@ -27,9 +26,7 @@ struct error *session_register(struct session *session, sqlite3 *database, const
 
 static struct error *gather(struct inputs *inputs, struct sql_needs needs)
 {
-	TRY(inputs_add_paths(inputs));
-	TRY(inputs_add_running(inputs, needs));
-	return work_cancelled ? error_new("interrupted") : NULL;
+	return inputs_add_paths(inputs) ?: inputs_add_running(inputs, needs);
 }
 
 struct error *session_open(struct session *session, const char *asked)
@@ -70,6 +67,14 @@ void session_close(struct session *session)
 bool session_has_inputs(const struct session *session)
 {
 	return session->world.inputs.count || session->world.saved.count;
+}
+
+struct printer session_printer(const struct session *session, const struct script *script)
+{
+	struct screen screen = screen_measure();
+	bool brief = script->is_summary && (screen.columns || !session->options->named_query);
+
+	return (struct printer){ session->options->format, &session->world, screen, brief, brief };
 }
 
 struct error *session_report(struct session *session)

@@ -25,6 +25,8 @@ int session_serve(struct session *session, sqlite3 *database, const char *asked)
  */
 struct error *session_open(struct session *session, const char *asked);
 bool session_has_inputs(const struct session *session);
+/* For standard output, as the options ask. */
+struct printer session_printer(const struct session *session, const struct script *script);
 /* After queries: says on standard error what their results lack. Fails if an input was damaged. */
 struct error *session_report(struct session *session);
 /* Discards all that queries have worked out, as is needed after one was cancelled. */

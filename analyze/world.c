@@ -109,6 +109,7 @@ static void take_apart(struct world *world, snapshot_list *snapshots, saved_list
 	array_free(&world->inputs);
 	map_free(&world->strands, NULL);
 	map_free(&world->register_shapes, NULL);
+	map_free(&world->notices, NULL);
 	map_free(&world->sources, NULL);
 	map_free(&world->directives, NULL);
 	map_free(&world->pointers, NULL);

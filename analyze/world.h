@@ -64,6 +64,7 @@ struct world {
 	struct map strands; /* of lanes that have a stack of their own */
 	struct map register_shapes;
 	bool problems_shown, locales_found;
+	struct map notices;    /* the problems that have been said */
 	struct map sources;    /* see source_lines.h */
 	struct map directives; /* see outlines.h */
 	struct map pointers;   /* values that came from pointers, which print as addresses */

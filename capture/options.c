@@ -145,7 +145,7 @@ struct pcap_options pcap_options_parse(int argc, char **argv)
 	static struct search_paths bundle_paths;
 	struct pcap_options options = { .command = split_command_off(&argc, argv) };
 
-	for (int option; (option = getopt_long(argc, argv, "p:o:h", known_options, NULL)) != -1;) {
+	for (int option; (option = usage_next_option(argc, argv, "p:o:h", known_options)) != -1;) {
 		switch (option) {
 		case 'p':
 			if (options.request.pid)

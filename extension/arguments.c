@@ -70,6 +70,6 @@ struct error *arguments_to_query(int count, sqlite3_value **arguments, struct sc
 
 	const char *name = count ? word_of(*arguments) : "summary";
 
-	printer->skip_empty = !strcasecmp(name, "summary");
+	printer->brief = !strcasecmp(name, "summary");
 	return script_load_named(script, name);
 }

@@ -92,8 +92,7 @@ static struct error *run_aside(struct guest *guest, const struct script *script,
 
 	if (sqlite3_open(":memory:", &side) || session_serve(&guest->session, side, script->sql))
 		error = error_new("cannot start SQLite: %s", sqlite3_errmsg(side));
-	error = error ?: script_check(script, side) ?: script_run(script, side, printer);
-	error_keep_first(&error, printer_finish(printer, !error));
+	error = error ?: script_check(script, side) ?: script_print(script, side, printer);
 	sqlite3_close(side);
 	return error;
 }

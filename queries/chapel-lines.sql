@@ -1,4 +1,4 @@
--- Chapel: the traffic of each source line, busiest first. Takes :tag or :tag_number.
+-- Chapel's traffic by source line, the busiest first.
 select file, line, sum(gets) as gets, sum(puts) as puts, sum(forks) as forks,
        sum(gets + puts + forks) as transfers, sum(bytes) as bytes,
        max(strided) > 0 as lower_bound, ranges(distinct locale) as locales

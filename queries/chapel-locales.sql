@@ -1,4 +1,4 @@
--- Chapel: each locale's tasks, concurrency, CPU and clock time. Takes :tag or :tag_number.
+-- Each Chapel locale's tasks, concurrency and time.
 select locale, tasks, concurrency, user_seconds, system_seconds,
        round(user_seconds + system_seconds, 6) as cpu_seconds, clock_seconds, state
 from (select snapshot, tasks, concurrency, user_seconds, system_seconds, clock_seconds

@@ -1,4 +1,4 @@
--- Chapel: the traffic from each locale to each other. Takes :tag or :tag_number.
+-- The traffic from each Chapel locale to each other.
 select source, destination, sum(gets) as gets, sum(puts) as puts, sum(forks) as forks,
        sum(gets + puts + forks) as transfers, sum(bytes) as bytes,
        max(strided) > 0 as lower_bound

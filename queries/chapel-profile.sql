@@ -1,4 +1,4 @@
--- Chapel: each function's tasks, time and transfers. Takes :tag or :tag_number.
+-- Each Chapel function's tasks, time and transfers.
 with totals as (
     select function_number, function, sum(tasks) as tasks, round(sum(seconds), 6) as seconds,
            sum(forks) as on_calls, sum(gets) as gets, sum(puts) as puts

@@ -1,4 +1,4 @@
--- Chapel: each tag over all locales, with the slowest one's clock time.
+-- Each Chapel tag's tasks and time, over all locales.
 select tag_number, iif(tag_number = -1, '(start)', tag) as tag, sum(tasks) as tasks,
        max(concurrency) as concurrency, round(sum(cpu), 6) as cpu_seconds,
        max(clock) as clock_seconds, sum(gets) as gets, sum(puts) as puts, sum(forks) as forks,

@@ -1,4 +1,4 @@
--- Chapel: the tasks alive at the log's end, where they were created, and what they last sent.
+-- The Chapel tasks that are alive at the log's end.
 select snapshot, locale, task, state, function, file, line, tag,
        last_kind, last_peer, last_bytes, last_lower_bound, last_file, last_line
 from tasks left join task_traffic using (snapshot, task)

@@ -1,4 +1,4 @@
--- Chapel: the tasks of :locale (0 by default) as they began. Takes :tag or :tag_number.
+-- One Chapel locale's tasks as they began; 0 by default.
 with chosen as materialized (
     select snapshot, first_time from locales where locale = coalesce(:locale, 0))
 select task, round(began - first_time, 6) as began, seconds, state, remote, function, file, line,

@@ -1,4 +1,4 @@
--- Chapel: each transfer. Takes :task, :source, :destination, :tag or :tag_number.
+-- Each Chapel get, put and fork.
 select time, task, kind, mode, source, destination, bytes, lower_bound, tag, file, line
 from transfers
 where (:task is null or task = :task)

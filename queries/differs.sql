@@ -1,4 +1,4 @@
--- Variables that differ across ranks; or with --param name=NAME, every value of that one.
+-- The variables that differ across ranks, or one by name.
 -- It looks at the program's globals, and the innermost call of each function on a rank's stack.
 with latest as materialized (
     select snapshot, r.rank, thread, executable, max(coalesce(taken_at, ''))

@@ -1,4 +1,4 @@
--- Where the lanes of diverged GPU threads are, by source line; with --param thread=N, those of one.
+-- Where the lanes of diverged GPU threads are, by line.
 with places as (
     select thread, kernel, function, file, line, count(*) as lanes, sum(active) as active,
            ranges(lane) as numbers

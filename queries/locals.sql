@@ -1,5 +1,5 @@
--- The variables of every frame, or with --param thread=N, of one thread. On a GPU, those of its first
--- active lane, or with --param lane=N, of that lane.
+-- The variables of each frame, or of one thread or lane.
+-- On a GPU, the lane is the first active one unless :lane gives another.
 select thread, depth, function, name, coalesce(value, '<' || status || '>') as value
 from threads
      cross join frames using (thread)

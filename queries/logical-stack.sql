@@ -1,4 +1,4 @@
--- Stacks as the source has them, continued into each region's opener; --param thread=N for one.
+-- Stacks continued into each OpenMP region's opener.
 with recursive part (thread, number, on_thread, from_depth) as (
     select thread, 0, thread, 0 from threads
     where device_kind = 'cpu' and (:thread is null or thread = :thread)

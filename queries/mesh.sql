@@ -1,4 +1,4 @@
--- A map of an Epiphany chip: each core's state, and the function that it is in.
+-- A map of an Epiphany chip: each core's state and function.
 with cores as materialized (select * from mesh_cores),
 width as (select max(9, max(length(place)) + 2) as room from cores)
 select mesh_row as "row",

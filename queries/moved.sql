@@ -1,4 +1,4 @@
--- Over a series, which threads changed their stack, and how much CPU time each used meanwhile.
+-- Over a series, which threads moved, and their CPU time.
 with sample as materialized (
     select host, pid, rank, tid, thread, thread_name, stack, user_seconds + system_seconds as cpu,
            row_number() over (partition by host, pid, device_kind, tid

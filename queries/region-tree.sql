@@ -1,4 +1,4 @@
--- The OpenMP regions, each under the one that encloses it, with their threads.
+-- The OpenMP regions as they nest, with their threads.
 with recursive tree (region, depth) as (
     select region, 0 from regions where parent is null
     union all

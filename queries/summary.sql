@@ -1,9 +1,42 @@
--- What looks wrong, the process, its kernels, Chapel run, waits, commonest stacks and problems. This is the default.
-create table found as select * from findings;
+-- Findings, source, waits and stacks. This is the default.
+drop table if exists summary_findings;
+create table summary_findings as select * from findings;
 
 select kind as finding, thread, message
-from found
+from summary_findings
 limit 20;
+
+-- The source of the first places that the worst findings name.
+with worst as materialized (select rowid as number, * from summary_findings limit 3),
+candidate as materialized (
+    select number, message, f.thread, file, line
+    from worst cross join frames f using (thread)
+    where depth < 100
+    union
+    select number, message, w.thread, file, line
+    from worst cross join waits w using (snapshot)
+    where worst.kind = 'deadlock' and owner is not null
+    union
+    select number, message, r.thread, file, line
+    from worst cross join ranks r
+    where worst.kind = 'all-waiting'),
+place as materialized (
+    select min(number * 1000000 + mention) as position, thread, file, line
+    from (select *, instr(message, basename(file) || ':' || line || ')') as mention from candidate)
+    where mention
+    group by file, line
+    order by position
+    limit 3)
+select basename(file) || ':' || line
+       || coalesce(char(10) || source(thread, file, line),
+                   ' is not shown: ' || case source_status(thread, file)
+                       when 'differs' then 'the file is not the one that was compiled'
+                       when 'newer' then 'the file is newer than the program'
+                       when 'untrusted' then 'to trust the file, give --source-dir' end)
+           as source_lines
+from place
+where source_lines is not null
+order by position;
 
 select count(distinct rank) as count, substr(ranges(rank), 1, 100) as ranks, rank_state, mpi_call,
        function, file, line
@@ -102,8 +135,10 @@ limit 20;
 select total - 20 as not_shown, kind, see
 from (select count(*) as total, 'snapshots' as kind, 'select * from snapshots' as see from snapshots
       where arch is not null or snapshot not in (select snapshot from locales)
-      union all select count(*), 'findings', '-q findings' from found
+      union all select count(*), 'findings', '-q findings' from summary_findings
       union all select count(*), 'kernels', '-q kernels' from kernels
       union all select count(*), 'stacks', '-q stacks' from stacks
       union all select count(distinct message), 'problems', '-q problems' from problems)
 where total > 20;
+
+drop table summary_findings;

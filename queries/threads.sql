@@ -1,4 +1,4 @@
--- What each thread is doing, and the innermost line of the program's own code.
+-- What each thread is doing, and where in the program.
 with own as (
     select thread, lane, coalesce(min(depth) filter (where module = executable), 0) as depth
     from snapshots join threads using (snapshot) cross join frames using (thread)

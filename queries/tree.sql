@@ -1,4 +1,4 @@
--- All stacks as one call tree, with the ranks on each branch. --detail sets how fine it is.
+-- All stacks as one call tree, with the ranks on each branch.
 select threads, lanes,
        iif(length(ranks) > 40, rtrim(substr(ranks, 1, 40), '0123456789-') || '...',
            coalesce(ranks, '')) as ranks,

@@ -1,4 +1,4 @@
--- What the blocked threads wait for, grouped, and who holds it.
+-- What the blocked threads wait for, and who holds it.
 select count(*) as threads, min(thread) as first_thread, kind,
        coalesce(object, hex64(address)) as object, owner, owner_pid, evidence, function, file, line
 from waits

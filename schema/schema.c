@@ -32,6 +32,15 @@ static const struct {
 	[COLUMN_VALUE] = { "VALUE BLOB", "any" },
 };
 
+const struct table_schema *schema_named(const char *name)
+{
+	const struct table_schema *const *table = schema_tables;
+
+	while (*table && strcasecmp((*table)->name, name) != 0)
+		table++;
+	return *table;
+}
+
 bool schema_is_huge(const struct table_schema *table)
 {
 	return table == &registers_schema || table == &variables_schema ||
@@ -41,6 +50,11 @@ bool schema_is_huge(const struct table_schema *table)
 const char *column_type_name(enum column_type type)
 {
 	return type_names[type].declared;
+}
+
+const char *column_type_shown(enum column_type type)
+{
+	return type_names[type].shown;
 }
 
 char *schema_declaration(const struct table_schema *table, const char *database, bool explained)

@@ -52,10 +52,14 @@ struct table_schema {
 /* Ends with NULL. */
 extern const struct table_schema *const schema_tables[];
 
+/* In any letter case; or NULL. */
+const struct table_schema *schema_named(const char *name);
 /* Whether a database is saved without it, unless it is named. */
 bool schema_is_huge(const struct table_schema *table);
 /* As declared to SQLite, which gives it back for the columns of a result. */
 const char *column_type_name(enum column_type type);
+/* As the manual gives it. */
+const char *column_type_shown(enum column_type type);
 /* The CREATE TABLE statement for one of SQLite's databases, to free. Meanings are its comments. */
 char *schema_declaration(const struct table_schema *table, const char *database, bool explained);
 /* The reference for all tables, in Markdown. */

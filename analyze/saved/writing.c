@@ -5,6 +5,7 @@
 #include "capture/linux/process.h"
 #include "capture/output.h"
 #include "lib/base/clock.h"
+#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 
@@ -29,8 +30,12 @@ static void choose(struct table_choice *choice, const struct table_schema *table
 static struct error *choose_named(struct table_choice *choice, const char *name)
 {
 	bool all = !strcasecmp(name, "all"), usual = !strcasecmp(name, "default"), found = false;
+	struct spelling spelling = { name };
 
+	spelling_offer(&spelling, "all");
+	spelling_offer(&spelling, "default");
 	for (const struct table_schema *const *table = schema_tables; *table; table++) {
+		spelling_offer(&spelling, (*table)->name);
 		if (all || (usual && !schema_is_huge(*table)) ||
 		    !strcasecmp(name, (*table)->name)) {
 			choose(choice, *table);
@@ -38,8 +43,9 @@ static struct error *choose_named(struct table_choice *choice, const char *name)
 		}
 	}
 	return found ? NULL
-		     : error_new("--tables: there is no table '%s'; panalyze --schema lists them",
-				 name);
+		     : error_new("--tables: there is no table '%s'%s", name,
+				 *spelling.advice ? spelling.advice
+						  : "; panalyze --schema lists them");
 }
 
 struct error *table_choice_add(struct table_choice *choice, const char *list)

@@ -283,10 +283,12 @@ static void say(const struct input *input, const struct trouble *trouble)
 void problems_report(struct world *world)
 {
 	struct survey survey = { world };
-	struct map said = { 0 };
+	size_t fresh = 0;
 
 	if (world->unknown_name)
 		text_notice("%s; the result there is NULL", world->unknown_name);
+	free(world->unknown_name);
+	world->unknown_name = NULL;
 	if (world->problems_shown)
 		return;
 	array_each(input, &world->inputs) {
@@ -297,14 +299,12 @@ void problems_report(struct world *world)
 
 			if (trouble->said)
 				continue;
-			if (!map_get(&said, key) && said.count < MOST_NOTICES)
+			if (!map_get(&world->notices, key) && fresh++ < MOST_NOTICES)
 				say(*input, trouble);
-			map_put(&said, key, world);
+			map_put(&world->notices, key, world);
 		}
 	}
-	if (said.count > MOST_NOTICES)
-		text_notice("%zu more kinds of problem; see -q problems",
-			    said.count - MOST_NOTICES);
-	map_free(&said, NULL);
+	if (fresh > MOST_NOTICES)
+		text_notice("%zu more kinds of problem; see -q problems", fresh - MOST_NOTICES);
 	array_free(&survey.troubles);
 }

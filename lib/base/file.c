@@ -128,3 +128,12 @@ const char *scratch_directory(void)
 
 	return chosen && *chosen ? chosen : "/var/tmp";
 }
+
+char *user_path(const char *variable, const char *usual, const char *name)
+{
+	const char *folder = getenv(variable), *home = getenv("HOME");
+
+	if (folder && *folder == '/')
+		return must_format("%s/%s", folder, name);
+	return home && *home == '/' ? must_format("%s/%s/%s", home, usual, name) : NULL;
+}

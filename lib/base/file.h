@@ -29,3 +29,6 @@ bool file_write_sparse(int fd, const uint8_t *data, size_t size, uint64_t offset
 int file_open_scratch(const char *directory);
 /* For large temporary files: /tmp often lives in memory. */
 const char *scratch_directory(void);
+/* `name` in the XDG folder that `variable` gives, or else in `usual` under home; to free, or NULL.
+ */
+char *user_path(const char *variable, const char *usual, const char *name);

@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "lib/base/version.h"
 
@@ -39,6 +40,29 @@ void usage_error(const char *format, ...)
 	char *message = must_vformat(format, arguments);
 	va_end(arguments);
 	usage_fail(message);
+}
+
+int usage_next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+	int option = getopt_long(argc, argv, letters, options, NULL);
+
+	if (option != '?' || optopt)
+		return option;
+
+	const char *word = argv[optind - 1];
+	AUTO_FREE char *typed = must_format("%.*s", (int)strcspn(word, "="), word);
+	struct spelling spelling = { typed };
+
+	for (; options->name; options++) {
+		AUTO_FREE char *name = must_format("--%s", options->name);
+
+		if (text_starts_with(name, typed)) /* it is ambiguous, and getopt has listed them */
+			return option;
+		spelling_offer(&spelling, name);
+	}
+	if (*spelling.advice)
+		text_notice("%s", spelling.advice + strlen("; "));
+	return option;
 }
 
 void print_version(void)

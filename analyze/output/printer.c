@@ -1,10 +1,13 @@
-#include "analyze/printer.h"
+#include "analyze/output/printer.h"
 
+#include "analyze/output/fitting.h"
+#include "lib/base/spelling.h"
 #include "lib/base/text.h"
 #include "schema/schema.h"
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #define FLUSH_SIZE (64 * KIB)
@@ -12,16 +15,51 @@
 #define HELD_LIMIT (16 * MIB)
 /* One long value does not widen its column for every row. */
 #define WIDEST_COLUMN 120
-#define GAP 2
+/* For the line above what is repeated, and the prompt. */
+#define SPARE_ROWS 3
+
+const char *const format_names[FORMATS] = {
+	[FORMAT_TABLE] = "table", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"
+};
+
+struct error *format_parse(const char *name, enum format *ret)
+{
+	struct spelling spelling = { name };
+	int format = spelling_choose(&spelling, format_names, FORMATS);
+
+	if (format < 0)
+		return error_new("it takes table, csv or json, not '%s'%s", name, spelling.advice);
+	*ret = (enum format)format;
+	return NULL;
+}
+
+/* Keeps the first results that fit the screen; if none does, the start of the first. */
+static void note_top(struct printer *printer)
+{
+	struct bytes rest = { printer->out.data, printer->out.size };
+	size_t room = printer->screen.rows - SPARE_ROWS, fitting = 0;
+
+	while (rest.size) {
+		text_take_line(&rest);
+		fitting = ++printer->lines <= room ? printer->out.size - rest.size : fitting;
+	}
+	if (printer->lines <= room || !printer->top.size)
+		buffer_add(&printer->top, printer->out.data, fitting);
+}
 
 static void flush(struct printer *printer)
 {
+	if (printer->repeats_top && printer->screen.rows)
+		note_top(printer);
 	if (printer->into)
 		buffer_add(printer->into, printer->out.data, printer->out.size);
 	else if (printer->out.size &&
 		 (!fwrite(printer->out.data, printer->out.size, 1, stdout) || fflush(stdout)))
 		printer->failure = errno;
 	printer->out.size = 0;
+	/* A closed pipe ends us quietly, even if whoever started us ignores the signal. */
+	if (printer->failure == EPIPE && signal(SIGPIPE, SIG_DFL) != SIG_ERR)
+		raise(SIGPIPE);
 }
 
 static bool prints_as_hex(const struct printer *printer, const struct printed_column *column,
@@ -114,100 +152,60 @@ static void add_csv_text(struct buffer *out, struct bytes text)
 static void hold_fragment(struct printer *printer, struct printed_column *column, size_t start,
 			  size_t width, bool last)
 {
-	array_add(&printer->fragments, start, printer->held.size - start, width, last);
+	array_add(&printer->grid.fragments, start, printer->grid.text.size - start, width, last);
 	column->width = MAX(column->width, MIN(width, WIDEST_COLUMN));
 }
 
 static void hold_cell(struct printer *printer, struct printed_column *column, struct cell cell,
 		      bool hex)
 {
-	size_t start = printer->held.size;
+	size_t start = printer->grid.text.size;
 
 	if (cell.type && cell.type != SQLITE_TEXT) {
-		add_plain(&printer->held, cell, hex);
-		hold_fragment(printer, column, start, printer->held.size - start, true);
+		add_plain(&printer->grid.text, cell, hex);
+		hold_fragment(printer, column, start, printer->grid.text.size - start, true);
 		return;
 	}
 	for (struct bytes rest = cell.type ? cell.bytes : text_bytes("NULL");;
-	     start = printer->held.size) {
+	     start = printer->grid.text.size) {
 		const uint8_t *newline = memchr(rest.data, '\n', rest.size);
 		size_t size = newline ? (size_t)(newline - rest.data) : rest.size;
 
-		hold_fragment(printer, column, start,
-			      text_escape(&printer->held, (struct bytes){ rest.data, size }, ""),
-			      !newline);
+		hold_fragment(
+			printer, column, start,
+			text_escape(&printer->grid.text, (struct bytes){ rest.data, size }, ""),
+			!newline);
+		array_last(&printer->grid.fragments)->is_null = !cell.type;
 		if (!newline)
 			return;
 		rest = (struct bytes){ newline + 1, rest.size - size - 1 };
 	}
 }
 
-static void add_repeated(struct buffer *out, char character, size_t count)
+static bool fits_screen(const struct printer *printer)
 {
-	memset(buffer_room(out, count), character, count);
-	out->size += count;
+	return printer->format == FORMAT_TABLE && printer->screen.columns;
 }
 
-/* Prints the row that starts at `next`, a line for each fragment of its tallest cell. */
-static const struct fragment *print_held_row(struct printer *printer, const struct fragment *next,
-					     const struct fragment **lines)
-{
-	bool more = true;
-
-	for (size_t i = 0; i < printer->columns.count; i++)
-		for (lines[i] = next; !next++->ends_cell;)
-			continue;
-	while (more) {
-		size_t owed = 0; /* spaces, written only if something follows them */
-
-		more = false;
-		for (size_t i = 0; i < printer->columns.count; i++) {
-			const struct printed_column *column = &printer->columns.items[i];
-			const struct fragment *line = lines[i];
-			size_t padding =
-				column->width - (line ? MIN(line->width, column->width) : 0);
-
-			if (line && line->size) {
-				add_repeated(&printer->out, ' ',
-					     owed + (column->numeric ? padding : 0));
-				buffer_add(&printer->out, printer->held.data + line->start,
-					   line->size);
-				owed = 0;
-				padding = column->numeric ? 0 : padding;
-			}
-			owed += padding + GAP;
-			lines[i] = line && !line->ends_cell ? line + 1 : NULL;
-			more |= lines[i] != NULL;
-		}
-		buffer_add_text(&printer->out, "\n");
-	}
-	return next;
-}
-
+/* On a screen, each batch of rows is fitted by itself, and has its own heading. */
 static void print_held(struct printer *printer)
 {
-	AUTO_FREE const struct fragment **lines =
-		must_alloc(printer->columns.count, sizeof(struct fragment *));
-	const struct fragment *next = printer->fragments.items;
+	struct grid *grid = &printer->grid;
 
-	while (next < printer->fragments.items + printer->fragments.count) {
-		next = print_held_row(printer, next, lines);
-		if (printer->heading_printed)
-			continue;
+	if (fits_screen(printer)) {
+		fitting_print(grid, &printer->screen, printer->brief, &printer->out);
+	} else {
+		grid_print(grid, !printer->heading_printed, &printer->screen, &printer->out);
 		printer->heading_printed = true;
-		array_each(column, &printer->columns) {
-			add_repeated(&printer->out, '-', column->width);
-			buffer_add_text(&printer->out,
-					column == array_last(&printer->columns) ? "\n" : "  ");
-		}
 	}
-	printer->fragments.count = printer->held.size = 0;
+	grid->fragments.count = grid->text.size = 0;
 }
 
 static void add_cell(struct printer *printer, struct printed_column *column, struct cell cell)
 {
 	struct buffer *out = &printer->out;
-	bool hex = prints_as_hex(printer, column, cell), first = column == printer->columns.items;
+	bool hex = prints_as_hex(printer, column, cell),
+	     first = column == printer->grid.columns.items;
 
 	if (printer->format == FORMAT_TABLE) {
 		hold_cell(printer, column, cell, hex);
@@ -223,7 +221,7 @@ static void add_cell(struct printer *printer, struct printed_column *column, str
 		else if (cell.type)
 			add_plain(out, cell, hex);
 	}
-	if (column == array_last(&printer->columns) && printer->format != FORMAT_TABLE)
+	if (column == array_last(&printer->grid.columns) && printer->format != FORMAT_TABLE)
 		buffer_add_text(out, printer->format == FORMAT_JSON ? "}" : "\n");
 }
 
@@ -232,7 +230,9 @@ static void add_heading(struct printer *printer)
 	if (printer->format == FORMAT_JSON)
 		return;
 	buffer_add(&printer->out, "\n", printer->results++ > 0);
-	array_each(column, &printer->columns)
+	if (fits_screen(printer) || printer->without_heading)
+		return;
+	array_each(column, &printer->grid.columns)
 		add_cell(printer, column, cell_text(column->name));
 }
 
@@ -241,9 +241,9 @@ static const char *unique_name(const struct printer *printer, const char *name)
 {
 	const char *unique = must_copy(name);
 
-	for (size_t i = 0, copy = 1; printer->format == FORMAT_JSON && i < printer->columns.count;
-	     i++) {
-		if (text_equal(printer->columns.items[i].name, unique)) {
+	for (size_t i = 0, copy = 1;
+	     printer->format == FORMAT_JSON && i < printer->grid.columns.count; i++) {
+		if (text_equal(printer->grid.columns.items[i].name, unique)) {
 			free((void *)unique);
 			unique = must_format("%s:%zu", name, copy++);
 			i = SIZE_MAX;
@@ -256,13 +256,16 @@ void printer_begin(struct printer *printer, sqlite3_stmt *statement)
 {
 	for (int i = 0; i < sqlite3_column_count(statement); i++) {
 		const char *type = sqlite3_column_decltype(statement, i);
+		const char *name = sqlite3_column_name(statement, i);
 
-		array_add(
-			&printer->columns, unique_name(printer, sqlite3_column_name(statement, i)),
-			text_equal(type, column_type_name(COLUMN_ADDRESS))	    ? HEX_ALWAYS
-			: !type || text_equal(type, column_type_name(COLUMN_VALUE)) ? HEX_IF_POINTER
-										    : HEX_NEVER,
-			.numeric = true);
+		array_add(&printer->grid.columns, unique_name(printer, name),
+			  text_equal(type, column_type_name(COLUMN_ADDRESS)) ? HEX_ALWAYS
+			  : !type || text_equal(type, column_type_name(COLUMN_VALUE))
+				  ? HEX_IF_POINTER
+				  : HEX_NEVER,
+			  .numeric = true,
+			  .verbatim = text_equal(type, column_type_name(COLUMN_VALUE)) ||
+				      text_starts_with(name, "eval(") || text_equal(name, "value"));
 	}
 	printer->rows = 0;
 	printer->heading_printed = false;
@@ -272,43 +275,51 @@ bool printer_row(struct printer *printer, sqlite3_stmt *statement)
 {
 	if (!printer->rows++)
 		add_heading(printer);
-	array_each(column, &printer->columns) {
-		struct cell cell = cell_from_sql(
-			sqlite3_column_value(statement, (int)(column - printer->columns.items)));
+	array_each(column, &printer->grid.columns) {
+		struct cell cell = cell_from_sql(sqlite3_column_value(
+			statement, (int)(column - printer->grid.columns.items)));
 
 		column->numeric &= printer->heading_printed ||
 				   (cell.type != SQLITE_TEXT && cell.type != SQLITE_BLOB);
 		add_cell(printer, column, cell);
 	}
-	if (printer->fragments.count &&
-	    (printer->rows % ROWS_FOR_WIDTHS == 0 || printer->held.size > HELD_LIMIT))
+	if (printer->grid.fragments.count &&
+	    (printer->rows % ROWS_FOR_WIDTHS == 0 || printer->grid.text.size > HELD_LIMIT))
 		print_held(printer);
 	if (printer->out.size > FLUSH_SIZE)
 		flush(printer);
-	return !printer->failure;
+	return !printer->failure && printer->rows != printer->most_rows;
 }
 
-void printer_end(struct printer *printer)
+void printer_end(struct printer *printer, bool complete)
 {
-	if (!printer->rows && printer->columns.count && !printer->skip_empty)
+	bool is_bare = !printer->rows && printer->grid.columns.count && !printer->brief && complete;
+
+	if (is_bare)
 		add_heading(printer);
-	if (printer->fragments.count)
+	if (printer->grid.fragments.count || (is_bare && fits_screen(printer)))
 		print_held(printer);
 	flush(printer);
-	array_each(column, &printer->columns)
+	array_each(column, &printer->grid.columns)
 		free((void *)column->name);
-	printer->columns.count = 0;
+	printer->grid.columns.count = 0;
 }
 
 struct error *printer_finish(struct printer *printer, bool complete)
 {
 	if (printer->format == FORMAT_JSON && complete)
 		buffer_add_text(&printer->out, printer->objects ? "\n]\n" : "[]\n");
+	if (fits_screen(printer) && complete && printer->lines >= printer->screen.rows) {
+		buffer_add_text(&printer->out, "\n");
+		screen_add_styled(&printer->screen, &printer->out, STYLE_FAINT,
+				  text_bytes("The top, again:"));
+		buffer_format(&printer->out, "\n%s", buffer_text(&printer->top));
+	}
+	printer->repeats_top = false;
 	flush(printer);
 	buffer_free(&printer->out);
-	buffer_free(&printer->held);
-	array_free(&printer->columns);
-	array_free(&printer->fragments);
+	buffer_free(&printer->top);
+	grid_free(&printer->grid);
 	errno = printer->failure;
 	return errno ? error_system("cannot write the results") : NULL;
 }
