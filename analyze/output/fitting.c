@@ -3,8 +3,9 @@
 #include "analyze/output/shorten.h"
 #include "lib/base/text.h"
 
-/* Text that is wrapped narrower than this reads worse than a line for each column. */
+/* Long text that is wrapped narrower than this reads worse than a line for each column. */
 #define NARROWEST_WRAP 24
+#define NARROWEST_COLUMN 8
 #define HANGING "  "
 
 struct fit {
@@ -114,13 +115,17 @@ static void restore_text(struct fitting *fitting)
 
 static bool choose_widths(struct fitting *fitting)
 {
-	array_each(fit, &fitting->fits)
+	size_t narrowest = NARROWEST_COLUMN;
+
+	array_each(fit, &fitting->fits) {
 		fit->shortening = SHORTENINGS - 1;
+		narrowest = MAX(narrowest, MIN(fit->needs[fit->shortening] / 2, NARROWEST_WRAP));
+	}
 	if (try_widths(fitting, 0)) {
 		restore_text(fitting);
 		return true;
 	}
-	for (size_t cap = fitting->screen->columns; cap >= NARROWEST_WRAP; cap--)
+	for (size_t cap = fitting->screen->columns; cap >= narrowest; cap--)
 		if (try_widths(fitting, cap))
 			return true;
 	return false;
