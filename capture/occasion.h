@@ -13,9 +13,10 @@
 
 struct occasion {
 	const char *reason;
-	pid_t thread;	  /* that took the signal or ended the process; or 0 */
-	siginfo_t signal; /* si_signo is 0 if there is none */
-	bool was_handled; /* the program's handler has run since */
+	pid_t thread;		/* that took the signal or ended the process; or 0 */
+	siginfo_t signal;	/* si_signo is 0 if there is none */
+	bool was_handled;	/* the program's handler has run since */
+	struct bytes registers; /* then, if known: the thread's general ones at the signal */
 	struct maybe exit_code;
 	const char *cuda_dump; /* that the driver has written at a fault; or NULL */
 	bool lets_go;	       /* of the process, which then runs untraced */

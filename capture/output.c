@@ -123,15 +123,13 @@ static struct error *refuse_directory(const char *pattern)
 	return NULL;
 }
 
-struct error *output_check(const char *pattern, char **directory)
+struct error *output_require_file(const char *pattern, char **directory)
 {
 	TRY(refuse_directory(pattern));
 	if (names_stream(pattern))
 		return error_new("%s is a pipe or device; name a file", pattern);
 	*directory = fixed_directory(pattern);
-	return access(*directory, W_OK | X_OK)
-		       ? error_system("cannot create a file in %s", *directory)
-		       : NULL;
+	return NULL;
 }
 
 struct error *output_open(const char *pattern, struct output *output)

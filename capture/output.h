@@ -22,8 +22,8 @@ char *output_pattern_apart(const char *pattern, const struct snapshot *process);
 /* NAME-2.core and so on, from 2; to free. */
 char *output_variant(const char *path, unsigned number);
 
-/* Whether files can be made later, without making one now. Free `directory` either way. */
-struct error *output_check(const char *pattern, char **directory);
+/* Refuses a folder, pipe or device. `directory` is where the file will be made, to free. */
+struct error *output_require_file(const char *pattern, char **directory);
 /* Close the output even if this fails. */
 struct error *output_open(const char *pattern, struct output *output);
 struct error *output_open_in(const char *directory, struct output *output);

@@ -80,6 +80,7 @@ TEST(its_own_failures_have_the_statuses_of_timeout)
 	assert_fails(afresh(WRAP "./absent"), 127, "cannot run ./absent");
 	assert_fails(run(WRAP "/etc/passwd"), 126, "Permission denied");
 	assert_fails(run("pcap -o absent/c.core -- true"), 125, "cannot create a file in absent");
+	assert_fails(run("pcap -o %%h/c.core -- true"), 125, "cannot create a file in");
 	assert_fails(run("pcap -o - -- true"), 2, "standard output is the command's");
 	assert_fails(run("pcap --timeout 1 --pid 1"), 2, "--timeout goes with");
 	assert_fails(run("pcap failing crash"), 2, "put -- before a command");
@@ -155,10 +156,24 @@ TEST(a_fault_that_is_survived_leaves_nothing_and_hides_no_later_failure)
 	/* The very instruction that it has survived. */
 	assert_caught("failing jump=1 stray", 139, "signal,11,0x10,,touch,2");
 	assert_caught("failing jump=50 stray", 139, "signal,11,0x10,,touch,2");
-	assert_caught("failing mend=50 stray", 134, "signal,11,0x10,,mend,2");
-	assert_contains(query("c.core", "select message from findings"), "0x10 in touch");
+	assert_caught("failing mend=50 stray", 134, "signal,11,0x10,,touch,2");
+	assert_query("c.core",
+		     "select function, value from frames join variables using (thread, depth) "
+		     "where depth = 0",
+		     "touch,16");
 	assert_contains(query("c.core", "select message from problems"),
 			"once its handler had failed");
+}
+
+TEST(go_shows_the_fault_that_it_dies_of_and_none_that_it_recovers_from)
+{
+	need_program("go");
+	output_of(
+		"GOCACHE=$TARGETS/go-cache go build -o recovers $SOURCE/tests/targets/recovers.go");
+	assert_uncaught("./recovers", 0);
+	assert_contains(afresh(WRAP "./recovers fault 2>&1").out, "took SIGSEGV");
+	assert_contains(query("c.core", "select message from findings"), "in main.fatal");
+	assert_fails(afresh(WRAP "./recovers panic"), 2, "is exiting with status 2");
 }
 
 TEST(the_disk_is_given_back_once_a_fault_is_survived)
@@ -246,6 +261,18 @@ TEST(pid_works_on_a_wrapped_command_which_is_then_watched_again)
 		     "requested,64,3");
 	let_end(&target);
 	assert_query("c.core", SCENE, "signal,11,0x40,,corrupt,5");
+}
+
+TEST(and_likewise_in_a_pid_namespace_of_its_own)
+{
+	skip_unless(!run("unshare --pid --fork true").status, "the right to make a pid namespace");
+
+	struct target target = start(WRAP "unshare --pid --fork failing ready read crash");
+	long inner = number_from("cat /proc/%d/task/*/children", target.pid);
+
+	output_of("pcap --pid %ld -o snap.core", inner);
+	let_end(&target);
+	assert_query("c.core", SCENE, "signal,11,0x40,,corrupt,3");
 }
 
 TEST(the_command_outlives_its_watcher_and_the_watcher_a_killed_pcap)

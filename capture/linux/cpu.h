@@ -32,8 +32,8 @@ struct cpu_syscall cpu_syscall(const struct cpu_state *state);
 const char *cpu_syscall_name(long number, bool compatibility_mode);
 void cpu_set_pc(struct cpu_state *state, uint64_t pc);
 void cpu_set_syscall_result(struct cpu_state *state, long result);
-/* A hash of what a signal handler gives back unchanged. */
-uint64_t cpu_fingerprint(const struct cpu_state *state);
+/* As far as a signal handler gives them back unchanged. */
+bool cpu_same_registers(const struct cpu_state *a, const struct cpu_state *b);
 
 enum cpu_last_call { LAST_CALL_EXIT, LAST_CALL_EXEC };
 

@@ -1,8 +1,7 @@
 #include "capture/linux/cpu.h"
 
-#include "lib/base/map.h"
-
 #include <elf.h>
+#include <string.h>
 #include <sys/ptrace.h>
 
 #define USER32_CODE_SEGMENT 0x23
@@ -78,9 +77,9 @@ void cpu_set_syscall_result(struct cpu_state *state, long result)
 	state->registers.rax = (uint64_t)result;
 }
 
-uint64_t cpu_fingerprint(const struct cpu_state *state)
+bool cpu_same_registers(const struct cpu_state *a, const struct cpu_state *b)
 {
-	return hash_bytes(0, &state->registers, offsetof(struct user_regs_struct, orig_rax));
+	return !memcmp(&a->registers, &b->registers, offsetof(struct user_regs_struct, orig_rax));
 }
 
 uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t address, enum cpu_last_call call,

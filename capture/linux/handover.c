@@ -109,6 +109,20 @@ int watcher_send(const char *name, pid_t watcher, struct watcher_message message
 		fd);
 }
 
+/* The field lists a process's ids from our namespace inwards. */
+static int32_t id_known_to(pid_t watcher, const char *status)
+{
+	AUTO_CLOSE directory = proc_open(watcher);
+	AUTO_FREE char *its_status = file_read(directory, "status", NULL);
+	char *ids = (char *)proc_field(status, "NStgid");
+	const char *its_ids = proc_field(its_status, "NStgid") ?: "";
+	long id = 0;
+
+	for (; ids && *its_ids && *its_ids != '\n'; its_ids += 1 + strcspn(its_ids + 1, "\t\n"))
+		id = strtol(ids, &ids, 10);
+	return (int32_t)id;
+}
+
 int handover_begin(const struct target *target)
 {
 	AUTO_FREE char *status = file_read(target->directory, "status", NULL);
@@ -118,9 +132,9 @@ int handover_begin(const struct target *target)
 		return -1;
 
 	AUTO_FREE char *name = watcher_socket_name(tracer);
-	int fd = watcher_send(name, tracer,
-			      (struct watcher_message){ WATCHER_HAND_OVER,
-							(int32_t)proc_inner_id(status, "NStgid") });
+	int fd = watcher_send(
+		name, tracer,
+		(struct watcher_message){ WATCHER_HAND_OVER, id_known_to(tracer, status) });
 
 	return keep_if(fd >= 0 && receive(fd, &(char){ 0 }, 1, HANDOVER_SECONDS), fd);
 }

@@ -12,7 +12,7 @@
 
 enum watcher_topic {
 	WATCHER_HAND_OVER, /* the process whose id is given */
-	/* From the watcher of another rank, whose number is given: */
+	/* From the watcher of another rank: */
 	WATCHER_RANK_FAILED,
 	WATCHER_RANK_TIMED_OUT,
 	WATCHER_RANK_KILLED,
@@ -20,7 +20,7 @@ enum watcher_topic {
 
 /* A connection carries one. */
 struct watcher_message {
-	int32_t topic, number;
+	int32_t topic, pid;
 };
 
 bool is_watcher(pid_t pid);

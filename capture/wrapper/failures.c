@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,6 +19,8 @@
 #define PROVISIONAL_PER_SECOND (10 * MIB)
 #define PROVISIONAL_OVERHEAD (8 * MIB)
 #define MOST_FAULT_SITES 100000
+/* A JVM takes more faults as it reports the fatal one. */
+#define FAULTS_REMEMBERED 32
 /* After these, a failing exit is the program's answer to the signal. */
 #define INTERRUPTED_FOR (60 * SECOND)
 #define BROKEN_PIPE_FOR (2 * SECOND)
@@ -67,12 +70,12 @@ static struct occasion occasion_of(const struct fault *fault)
 	return (struct occasion){ REASON_SIGNAL, fault->tid, fault->signal };
 }
 
-/* `signal` is the one that the thread is taking, or 0. */
-static bool goes_on(struct inspection *inspection, const struct fault *fault, int signal)
+/* `signal` is as for inspection_find_ongoing. */
+static bool provisional_holds(struct inspection *inspection, const struct member *member,
+			      int signal)
 {
-	return fault->signal.si_signo &&
-	       ((signal == fault->signal.si_signo && inspection_is_at(inspection, fault)) ||
-		inspection_is_handling(inspection, fault));
+	return member->provisional &&
+	       inspection_find_ongoing(inspection, &member->provisional->fault, 1, signal);
 }
 
 /* Saves the fault that the process is ending by, if any: the first, if one has led to another. */
@@ -80,7 +83,7 @@ static bool save_crash(struct watcher *watcher, struct member *member,
 		       struct inspection *inspection, pid_t ender, int signal,
 		       struct maybe exit_code)
 {
-	if (member->provisional && goes_on(inspection, &member->provisional->fault, signal)) {
+	if (provisional_holds(inspection, member, signal)) {
 		keep_provisional(watcher, member);
 		return true;
 	}
@@ -88,39 +91,67 @@ static bool save_crash(struct watcher *watcher, struct member *member,
 
 	const struct member_thread *thread = ender ? family_thread(&watcher->family, ender) : NULL;
 
-	if (!thread)
+	const struct fault *fault =
+		thread ? inspection_find_ongoing(inspection, thread->faults.items,
+						 thread->faults.count, signal)
+		       : NULL;
+
+	if (!fault)
 		return false;
 
-	struct fault faults[] = { thread->raised, thread->sent };
+	struct occasion occasion = occasion_of(fault);
+	struct cpu_state state = fault->state;
 
-	for (struct fault *fault = faults; fault < faults + COUNT_OF(faults); fault++) {
-		struct occasion occasion = occasion_of(fault);
-
-		if (!goes_on(inspection, fault, signal))
-			continue;
-		occasion.exit_code = exit_code;
-		occasion.was_handled = !inspection_is_at(inspection, fault);
-		save(watcher, member, occasion);
-		return true;
-	}
-	return false;
+	occasion.exit_code = exit_code;
+	occasion.was_handled = !thread_is_at(fault);
+	if (occasion.was_handled && !state.compatibility_mode)
+		occasion.registers =
+			(struct bytes){ (uint8_t *)&state.registers, sizeof(state.registers) };
+	save(watcher, member, occasion);
+	return true;
 }
 
-static bool can_afford_provisional(struct watcher *watcher, const struct member *member)
+/* A first fault is nearly always fatal, unless it is on a page that someone has protected. */
+static bool is_worth_provisional(struct watcher *watcher, const struct member *member,
+				 const siginfo_t *signal)
 {
 	uint64_t total = watcher->provisional_bytes + member_size(member) + PROVISIONAL_OVERHEAD;
 	uint64_t seconds = (clock_now() - watcher->started) / SECOND;
 
-	if (watcher->provisional_bytes &&
-	    total > PROVISIONAL_ALLOWANCE + seconds * PROVISIONAL_PER_SECOND)
+	if (!member->survives_faults &&
+	    (signal->si_signo != SIGSEGV || signal->si_code != SEGV_ACCERR))
+		return true;
+	if (total > PROVISIONAL_ALLOWANCE + seconds * PROVISIONAL_PER_SECOND)
 		return false;
 	watcher->provisional_bytes = total;
 	return true;
 }
 
+/* Not one that a handler raises again, or that the kernel sends when the handler has no stack. */
+static bool has_address(const siginfo_t *signal)
+{
+	return signal->si_code > 0 && signal->si_code != SI_KERNEL;
+}
+
+static void remember(struct member_thread *thread, const struct fault *fault)
+{
+	fault_list *faults = &thread->faults;
+	struct fault *old = faults->count == FAULTS_REMEMBERED ? faults->items : NULL;
+
+	array_each(earlier, faults)
+		if (cpu_pc(&earlier->state) == cpu_pc(&fault->state) &&
+		    cpu_sp(&earlier->state) == cpu_sp(&fault->state) &&
+		    has_address(&earlier->signal) == has_address(&fault->signal))
+			old = earlier;
+	if (old)
+		memmove(old, old + 1,
+			(size_t)(faults->items + --faults->count - old) * sizeof(*old));
+	array_push(faults, *fault);
+}
+
 static bool is_new_site(struct member *member, const struct fault *fault)
 {
-	uint64_t site = hash_number(fault->pc, (uint64_t)fault->signal.si_signo);
+	uint64_t site = hash_number(cpu_pc(&fault->state), (uint64_t)fault->signal.si_signo);
 
 	if (map_get(&member->fault_sites, site) || member->fault_sites.count >= MOST_FAULT_SITES)
 		return false;
@@ -136,7 +167,7 @@ static bool is_sequel(struct member *member, const struct fault *fault)
 	AUTO_INSPECTION inspection;
 
 	inspection_begin(&inspection, member);
-	return goes_on(&inspection, first, is_raised_again ? fault->signal.si_signo : 0);
+	return provisional_holds(&inspection, member, is_raised_again ? fault->signal.si_signo : 0);
 }
 
 /* A handler may be about to end the process, or to mend the fault; only time tells which. */
@@ -146,7 +177,11 @@ static void anticipate(struct watcher *watcher, struct member *member, const str
 	if (member->provisional && is_sequel(member, fault))
 		return;
 	scene_drop(&member->provisional);
-	if (!is_new || !can_afford_provisional(watcher, member))
+
+	bool is_worth_it = is_new && is_worth_provisional(watcher, member, &fault->signal);
+
+	member->survives_faults = true; /* if it comes to another */
+	if (!is_worth_it)
 		return;
 	member->provisional = scene_take(watcher, member, occasion_of(fault));
 	member->provisional->fault = *fault;
@@ -182,19 +217,22 @@ void failures_note_signal(struct watcher *watcher, struct member_thread *thread,
 {
 	struct member *member = thread->member;
 
-	if (is_among(signal, DISMISSALS))
+	/* A program that ignores SIGPIPE gets an error in its place. */
+	if (signal == SIGPIPE ||
+	    (is_among(signal, DISMISSALS) &&
+	     member_disposition(member, thread->tid, signal) != SIGNAL_IGNORED))
 		member->dismissed_until =
 			MAX(member->dismissed_until,
 			    clock_now() + (signal == SIGPIPE ? BROKEN_PIPE_FOR : INTERRUPTED_FOR));
 	if (member->judged || !is_among(signal, FAULTS | OTHER_CORE_SIGNALS))
 		return;
 
-	struct fault fault = fault_of(thread->tid, state);
+	struct fault fault = { thread->tid, .state = *state };
 
 	if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &fault.signal) ||
 	    fault.signal.si_signo != signal)
 		return;
-	*(fault.signal.si_code > 0 ? &thread->raised : &thread->sent) = fault;
+	remember(thread, &fault);
 	member->last_faulted = thread->tid;
 	note_fault(watcher, member, &fault);
 }
@@ -223,7 +261,8 @@ void failures_review(struct member *member)
 
 	scene->next_look = 2 * clock_now() - scene->taken_at;
 	inspection_begin(&inspection, member);
-	if (!goes_on(&inspection, fault, fault->signal.si_code > 0 ? fault->signal.si_signo : 0))
+	if (!provisional_holds(&inspection, member,
+			       fault->signal.si_code > 0 ? fault->signal.si_signo : 0))
 		scene_drop(&member->provisional);
 }
 
@@ -243,8 +282,8 @@ static void seek_in(struct watcher *watcher, struct member *member)
 	pid_t aborting;
 
 	inspection_begin(&inspection, member);
-	if (member->provisional && goes_on(&inspection, &member->provisional->fault,
-					   member->provisional->fault.signal.si_signo))
+	if (member->provisional &&
+	    provisional_holds(&inspection, member, member->provisional->fault.signal.si_signo))
 		keep_provisional(watcher, member);
 	else if (!member_runs_others(member) && (aborting = inspection_find_mpi_abort(&inspection)))
 		save(watcher, member, (struct occasion){ REASON_EXIT, aborting });

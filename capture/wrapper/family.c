@@ -75,8 +75,10 @@ void family_forget_thread(struct family *family, pid_t tid)
 {
 	struct member_thread *thread = find_thread(family, tid);
 
-	if (thread)
-		*thread = family->threads.items[--family->threads.count];
+	if (!thread)
+		return;
+	array_free(&thread->faults);
+	*thread = family->threads.items[--family->threads.count];
 }
 
 void family_forget_threads(struct family *family, const struct member *member)
@@ -86,6 +88,8 @@ void family_forget_threads(struct family *family, const struct member *member)
 	array_each(thread, &family->threads)
 		if (thread->member != member)
 			family->threads.items[kept++] = *thread;
+		else
+			array_free(&thread->faults);
 	family->threads.count = kept;
 }
 

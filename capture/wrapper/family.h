@@ -14,9 +14,10 @@
 struct fault {
 	pid_t tid;
 	siginfo_t signal; /* si_signo is 0 if there is none */
-	uint64_t pc, sp;
-	uint64_t registers; /* a hash */
+	struct cpu_state state;
 };
+
+typedef ARRAY(struct fault) fault_list;
 
 struct scene;
 
@@ -30,13 +31,14 @@ struct member {
 		MEMBER_FREE,	 /* for good */
 	} stage;
 	unsigned borrowers;
-	bool has_program;    /* of its own: it has run exec */
-	bool shows_syscalls; /* its threads stop at each */
-	bool loads_mpi;	     /* likewise, until its libraries are there */
-	bool judged;	     /* its end has been dealt with */
-	bool crashed;	     /* and saved */
-	bool diverted;	     /* it is on its way to an exit of our making */
-	pid_t last_faulted;  /* a thread; or 0 */
+	bool has_program;     /* of its own: it has run exec */
+	bool shows_syscalls;  /* its threads stop at each */
+	bool loads_mpi;	      /* likewise, until its libraries are there */
+	bool judged;	      /* its end has been dealt with */
+	bool crashed;	      /* and saved */
+	bool diverted;	      /* it is on its way to an exit of our making */
+	bool survives_faults; /* it has done so, or its runtime is known to */
+	pid_t last_faulted;   /* a thread; or 0 */
 	unsigned clones;
 	struct trap trap;
 	struct map fault_sites;
@@ -47,7 +49,7 @@ struct member {
 struct member_thread {
 	pid_t tid;
 	struct member *member;
-	struct fault raised, sent; /* the last by the CPU, and the last by a process */
+	fault_list faults; /* the last at each of its latest places, oldest first */
 	struct restarted_wait wait;
 };
 

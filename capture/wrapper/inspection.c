@@ -29,7 +29,8 @@ void inspection_begin(struct inspection *inspection, const struct member *member
 {
 	struct tracer tracer = { 0 };
 
-	*inspection = (struct inspection){ TARGET_CLOSED, snapshot_create() };
+	*inspection = (struct inspection){ TARGET_CLOSED, snapshot_create(),
+					   .catalog.paths.without_dwarf = true };
 	if (member->stage == MEMBER_TRACED)
 		error_free(look(inspection, member->pid, &tracer, &inspection->arena));
 	tracer_leave_stopped(&tracer);
@@ -47,44 +48,84 @@ void inspection_end(struct inspection *inspection)
 	target_close(&inspection->target);
 }
 
-struct fault fault_of(pid_t tid, const struct cpu_state *state)
+static const char *function_at(struct program *program, uint64_t address)
 {
-	return (struct fault){ tid, .pc = cpu_pc(state), .sp = cpu_sp(state),
-			       .registers = cpu_fingerprint(state) };
+	struct loaded_module *module;
+	const struct symbol *symbol = program_symbol_at(program, address, &module);
+
+	return symbol ? symbol->linkage_name : NULL;
 }
 
-bool inspection_is_handling(struct inspection *inspection, const struct fault *fault)
+static const struct fault *fault_at(const struct fault *faults, size_t count, uint64_t pc,
+				    uint64_t sp)
 {
-	struct program *program = inspection->program;
-	bool found = false;
+	for (const struct fault *fault = faults; fault < faults + count; fault++)
+		if (cpu_pc(&fault->state) == pc && cpu_sp(&fault->state) == sp)
+			return fault;
+	return NULL;
+}
 
-	array_each(thread, &program->device->threads) {
-		struct trace trace;
+/*
+ * Go's handler returns, having made the fault look like a call to its panic. A fatal panic ends on
+ * another stack, to which only the frame pointers lead.
+ */
+static const struct fault *find_go_panic(struct program *program, const struct frame *innermost,
+					 const struct fault *faults, size_t count)
+{
+	uint64_t word = program->arch->word_size, callee = 0;
+	uint64_t frame = frame_register(innermost, (uint64_t)program->arch->frame_pointer).value;
 
-		if (thread->tid != (uint64_t)fault->tid)
-			continue;
-		trace_unwind(&trace, program, thread);
-		array_each(frame, &trace.frames)
-			found |= frame != trace.frames.items && frame->pc == fault->pc &&
-				 frame_register(frame, (uint64_t)program->arch->sp).value ==
-					 fault->sp;
-		array_free(&trace.frames);
+	for (size_t i = 0; frame && i < FRAMES_SEARCHED; i++) {
+		uint64_t caller = program_read_word(program, frame + word).value;
+		const struct fault *fault = fault_at(faults, count, caller, frame + 2 * word);
+
+		if (fault && text_starts_with(function_at(program, callee), "runtime.sigpanic"))
+			return fault;
+		callee = caller;
+		frame = program_read_word(program, frame).value;
 	}
+	return NULL;
+}
+
+static const struct fault *find_handled(struct program *program, const struct thread *thread,
+					const struct fault *faults, size_t count)
+{
+	const struct fault *found = NULL;
+	struct trace trace;
+
+	trace_unwind(&trace, program, thread);
+	array_each(frame, &trace.frames)
+		if (frame->origin == FROM_SIGNAL_CONTEXT)
+			found = fault_at(faults, count, frame->pc,
+					 frame_register(frame, (uint64_t)program->arch->sp).value)
+					?: found;
+	if (!found && trace.frames.count)
+		found = find_go_panic(program, trace.frames.items, faults, count);
+	array_free(&trace.frames);
 	return found;
 }
 
-bool inspection_is_at(const struct inspection *inspection, const struct fault *fault)
+bool thread_is_at(const struct fault *fault)
 {
-	struct cpu_state state;
-
-	if (!inspection->program->device->threads.count || !cpu_read(fault->tid, &state))
-		return false;
-
-	struct fault now = fault_of(fault->tid, &state);
+	struct cpu_state now;
 
 	/* abort() makes calls of its own before it raises the signal again. */
-	return now.pc == fault->pc && now.sp == fault->sp &&
-	       (now.registers == fault->registers || fault->signal.si_code <= 0);
+	return cpu_read(fault->tid, &now) && fault_at(fault, 1, cpu_pc(&now), cpu_sp(&now)) &&
+	       (cpu_same_registers(&now, &fault->state) || fault->signal.si_code <= 0);
+}
+
+const struct fault *inspection_find_ongoing(struct inspection *inspection,
+					    const struct fault *faults, size_t count, int signal)
+{
+	const struct fault *found = NULL;
+
+	array_each(thread, &inspection->program->device->threads)
+		if (count && thread->tid == (uint64_t)faults->tid)
+			found = find_handled(inspection->program, thread, faults, count);
+	for (size_t i = 0; !found && i < count; i++)
+		if (faults[i].signal.si_signo == signal && thread_is_at(&faults[i]))
+			found = &faults[i];
+	return found;
 }
 
 pid_t inspection_find_exiting(const struct inspection *inspection)
@@ -101,13 +142,9 @@ static bool is_in_mpi_abort(struct program *program, const struct thread *thread
 	bool found = false;
 
 	trace_unwind(&trace, program, thread);
-	for (size_t i = 0; !found && i < MIN(trace.frames.count, FRAMES_SEARCHED); i++) {
-		struct loaded_module *module;
-		const struct symbol *symbol = program_symbol_at(
-			program, frame_lookup_pc(&trace.frames.items[i]), &module);
-
-		found = symbol && text_is_among(symbol->linkage_name, mpi_aborts);
-	}
+	for (size_t i = 0; !found && i < MIN(trace.frames.count, FRAMES_SEARCHED); i++)
+		found = text_is_among(function_at(program, frame_lookup_pc(&trace.frames.items[i])),
+				      mpi_aborts);
 	array_free(&trace.frames);
 	return found;
 }

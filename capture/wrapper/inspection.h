@@ -18,10 +18,12 @@ struct inspection {
 void inspection_begin(struct inspection *inspection, const struct member *member);
 void inspection_end(struct inspection *inspection);
 
-/* Whether the fault's thread is in code that the fault led to, such as its handler. */
-bool inspection_is_handling(struct inspection *inspection, const struct fault *fault);
-/* Whether it is just as the fault found it: before its handler, or back from one that gave up. */
-bool inspection_is_at(const struct inspection *inspection, const struct fault *fault);
+/*
+ * Of one thread's faults, the first that it is not done with; or NULL. Either it is in code that
+ * the fault led to, such as its handler, or it is at the fault and taking `signal`, which may be 0.
+ */
+const struct fault *inspection_find_ongoing(struct inspection *inspection,
+					    const struct fault *faults, size_t count, int signal);
 /* These return a thread's id, or 0. */
 pid_t inspection_find_exiting(const struct inspection *inspection);
 pid_t inspection_find_mpi_abort(struct inspection *inspection);
@@ -29,4 +31,5 @@ pid_t inspection_find_mpi_abort(struct inspection *inspection);
 /* The function's address; or 0. */
 uint64_t inspection_locate_mpi_abort(struct inspection *inspection);
 
-struct fault fault_of(pid_t tid, const struct cpu_state *state);
+/* Whether it is just as the fault found it: before its handler, or back from one that gave up. */
+bool thread_is_at(const struct fault *fault);

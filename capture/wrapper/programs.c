@@ -110,6 +110,7 @@ void program_admit(struct member *member, bool is_command)
 
 		member->shows_syscalls = checks_for_leaks(member, file);
 		member->loads_mpi = file && section_holds(file, ".dynstr", "libmpi");
+		member->survives_faults = file && elf_file_find_section(file, ".go.buildinfo");
 		elf_file_close(file);
 		return;
 	}

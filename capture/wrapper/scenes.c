@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,7 +29,7 @@ static void set_aside(const char *path)
 		text_notice("moved %s, which is from an earlier run, to %s", path, backup);
 }
 
-static struct error *set_earlier_files_aside(const char *pattern)
+static struct error *clear_the_way(const char *pattern)
 {
 	struct snapshot *self = process_outline(getpid());
 
@@ -39,6 +40,12 @@ static struct error *set_earlier_files_aside(const char *pattern)
 
 	snapshot_destroy(self);
 	TRY(error);
+
+	AUTO_FREE char *copy = must_copy(path);
+	const char *directory = dirname(copy);
+
+	if (access(directory, W_OK | X_OK))
+		return error_system("cannot create a file in %s", directory);
 	for (unsigned number = 1;; number++) {
 		AUTO_FREE char *variant = output_variant(path, number);
 
@@ -54,8 +61,8 @@ struct error *scenes_prepare(const char *pattern, char **directory)
 		*directory = must_copy(scratch_directory());
 		return NULL;
 	}
-	TRY(output_check(pattern, directory));
-	return set_earlier_files_aside(pattern);
+	TRY(output_require_file(pattern, directory));
+	return clear_the_way(pattern);
 }
 
 static struct error *take(struct scene *scene, const char *pattern, struct capture_request request)
@@ -94,11 +101,12 @@ struct scene *scene_take(struct watcher *watcher, const struct member *member,
 static void say_why(const struct snapshot *snapshot, const char *path)
 {
 	const struct thread *first = snapshot_host(snapshot)->threads.items;
+	const char *name = strrchr(snapshot->executable ?: "", '/');
 	AUTO_BUFFER text = { 0 };
 
 	if (snapshot->rank.known)
 		buffer_format(&text, "rank %" PRIu64 ": ", snapshot->rank.value);
-	buffer_format(&text, "%s ", basename(snapshot->executable ?: "the command"));
+	buffer_format(&text, "%s ", name ? name + 1 : "the command");
 	if (snapshot->signal.known)
 		buffer_format(&text, "took %s", first->fault ?: "a signal");
 	else if (text_equal(snapshot->reason, REASON_TIMEOUT))

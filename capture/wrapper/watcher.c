@@ -50,9 +50,9 @@ static void lend(struct watcher *watcher)
 	struct watcher_message message;
 
 	for (int fd; (fd = watcher_accept(watcher->handovers, &message)) >= 0;) {
-		struct member *member = family_member(&watcher->family, message.number);
+		struct member *member = family_find(&watcher->family, message.pid);
 
-		array_add(&watcher->borrowers, fd, message.number);
+		array_add(&watcher->borrowers, fd, message.pid);
 		if (member && member->stage != MEMBER_FREE && !member->borrowers++) {
 			family_let_go(&watcher->family, member);
 			member->stage = MEMBER_LENT;

@@ -12,6 +12,7 @@ struct search_paths {
 	const char *sysroot;
 	ARRAY(const char *) debug_directories, source_directories;
 	bool debuginfod;
+	bool without_dwarf; /* for a quick look, by symbols and unwind tables alone */
 };
 
 /* Looks in the snapshot itself, then on disk. */

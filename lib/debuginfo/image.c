@@ -82,6 +82,8 @@ bool image_detach(struct image *image)
 
 struct elf_file *image_dwarf_file(struct image *image)
 {
+	if (image->main && image->finder.paths->without_dwarf)
+		return NULL;
 	if (image->main && elf_file_has_dwarf(image->main))
 		return image->main;
 	if (!image->debug_sought)
