@@ -5,6 +5,7 @@
 #include "capture/wrapper/programs.h"
 #include "capture/wrapper/scenes.h"
 #include "capture/wrapper/timeout.h"
+#include "lib/base/clock.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -12,6 +13,7 @@
 
 #define PEEK (WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL)
 #define STOPS_IN_A_ROW 64
+#define MANY_THREADS 1024
 #define EARLY_CLONES 8
 
 void stops_forget(struct watcher *watcher, struct member *member)
@@ -157,15 +159,29 @@ static bool serve(struct watcher *watcher, pid_t tid)
 	return true;
 }
 
-bool stops_serve(struct watcher *watcher)
+static bool serve_all(struct watcher *watcher)
 {
 	const struct family *family = &watcher->family;
 
 	for (size_t count = 0; count < STOPS_IN_A_ROW + family->threads.count; count++)
 		if (!serve(watcher, 0))
-			return false;
+			return true;
 	/* The kernel always looks in the same order, so a busy thread could starve the rest. */
 	for (size_t i = 0; i < family->threads.count; i++)
 		serve(watcher, family->threads.items[i].tid);
-	return true;
+	return false;
+}
+
+/* Signals merge, so each calls for a search of all threads. Among many, one serves for several. */
+void stops_serve(struct watcher *watcher, pid_t likeliest)
+{
+	uint64_t now = clock_now();
+
+	if (likeliest && watcher->family.threads.count > MANY_THREADS) {
+		watcher->stops_due = watcher->stops_due ?: now + MILLISECOND;
+		serve(watcher, likeliest);
+		if (now < watcher->stops_due)
+			return;
+	}
+	watcher->stops_due = serve_all(watcher) ? 0 : now;
 }

@@ -3,7 +3,8 @@
 
 #include "capture/wrapper/watcher.h"
 
-/* Deals with those that are waiting. Returns true if there may be more. */
-bool stops_serve(struct watcher *watcher);
+/* Deals with those that are waiting, and sets `stops_due`. SIGCHLD names `likeliest`; or it is 0.
+ */
+void stops_serve(struct watcher *watcher, pid_t likeliest);
 /* For a process that has ended, whether or not we saw it do so. */
 void stops_forget(struct watcher *watcher, struct member *member);

@@ -184,7 +184,7 @@ static void wait_and_serve(struct watcher *watcher, uint64_t until)
 	enum { STOPS, COMMAND_END, HANDOVERS, SIBLINGS, BORROWERS };
 	AUTO_ARRAY ARRAY(struct pollfd) fds = { 0 };
 	uint64_t now = clock_now(), sleep = MIN(MAX(until, now) - now, LONGEST_SLEEP);
-	struct signalfd_siginfo ignored;
+	struct signalfd_siginfo signal = { 0 };
 
 	array_add(&fds, watcher->stops, POLLIN);
 	array_add(&fds, watcher->command ? watcher->command_end : -1, POLLIN);
@@ -193,11 +193,12 @@ static void wait_and_serve(struct watcher *watcher, uint64_t until)
 	array_each(borrower, &watcher->borrowers)
 		array_add(&fds, borrower->connection, POLLIN);
 	poll(fds.items, fds.count, (int)(round_up(sleep, MILLISECOND) / MILLISECOND));
-	if (read(watcher->stops, &ignored, sizeof(ignored)) > 0 || !sleep ||
-	    fds.items[COMMAND_END].revents)
-		watcher->is_busy = stops_serve(watcher);
-	if (fds.items[COMMAND_END].revents)
+	if (read(watcher->stops, &signal, sizeof(signal)) > 0 || watcher->stops_due)
+		stops_serve(watcher, (pid_t)signal.ssi_pid);
+	if (fds.items[COMMAND_END].revents) {
+		stops_serve(watcher, 0);
 		forget_the_ended(watcher, true);
+	}
 	for (size_t i = fds.count; i-- > BORROWERS;)
 		if (fds.items[i].revents)
 			end_loan(watcher, &watcher->borrowers.items[i - BORROWERS]);
@@ -219,7 +220,7 @@ void watcher_run(struct watcher *watcher)
 		uint64_t next = do_what_is_due(watcher);
 
 		if (has_work(watcher))
-			wait_and_serve(watcher, watcher->is_busy ? 0 : next);
+			wait_and_serve(watcher, MIN(next, watcher->stops_due ?: NEVER));
 		bystanders_await(watcher);
 	}
 	if (watcher->round_taker)

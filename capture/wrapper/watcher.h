@@ -19,7 +19,7 @@ struct watcher {
 	uint64_t started;	/* all times are by clock_now */
 
 	int stops, command_end, handovers; /* descriptors to wait on */
-	bool is_busy;			   /* more stops are waiting */
+	uint64_t stops_due;		   /* when to look for more without a signal; or 0 */
 	ARRAY(struct borrower) borrowers;
 	struct siblings siblings;
 
