@@ -263,7 +263,22 @@ TEST(pid_works_on_a_wrapped_command_which_is_then_watched_again)
 	assert_query("c.core", SCENE, "signal,11,0x40,,corrupt,5");
 }
 
-TEST(and_likewise_in_a_pid_namespace_of_its_own)
+TEST(no_harm_comes_of_watching_and_handing_over)
+{
+	static const char *const scenarios[] = { "registers", "waits", "signals",
+						 "rseq",      "churn", "no-main-thread" };
+
+	for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
+		struct target target = start(WRAP "hazard 1 %s", scenarios[i]);
+
+		for (int round = 0; round < 10; round++)
+			capture(&target, "");
+		finish(&target);
+	}
+	assert_files("");
+}
+
+TEST(a_child_in_a_pid_namespace_of_its_own_is_handed_over_too)
 {
 	skip_unless(!run("unshare --pid --fork true").status, "the right to make a pid namespace");
 

@@ -402,9 +402,10 @@ def main() -> None:
     from extension import extension
     from jobs import jobs
     from merging import merging
+    from wrapper import wrapper
     from report import report
 
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, chapel, extension, report]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, wrapper, chapel, extension, report]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
