@@ -278,6 +278,16 @@ TEST(no_harm_comes_of_watching_and_handing_over)
 	assert_files("");
 }
 
+TEST(any_thread_may_run_exec_at_any_time)
+{
+	struct target target = start(WRAP "exec_loop");
+
+	for (int round = 0; round < 20; round++)
+		run("pcap --pid %d -o snap.core", target.pid);
+	output_of("touch stop");
+	finish(&target);
+}
+
 TEST(a_child_in_a_pid_namespace_of_its_own_is_handed_over_too)
 {
 	skip_unless(!run("unshare --pid --fork true").status, "the right to make a pid namespace");

@@ -139,11 +139,17 @@ int handover_begin(const struct target *target)
 	return keep_if(fd >= 0 && receive(fd, &(char){ 0 }, 1, HANDOVER_SECONDS), fd);
 }
 
+void handover_return(int handover)
+{
+	if (handover >= 0)
+		shutdown(handover, SHUT_WR);
+}
+
 void handover_end(int *handover)
 {
 	if (*handover < 0)
 		return;
-	shutdown(*handover, SHUT_WR);
+	handover_return(*handover);
 	receive(*handover, &(char){ 0 }, 1, RETURN_SECONDS);
 	close(*handover);
 	*handover = -1;

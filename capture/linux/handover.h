@@ -35,5 +35,6 @@ int watcher_send(const char *name, pid_t watcher, struct watcher_message message
 
 /* Returns -1 if no watcher has let go of the process. */
 int handover_begin(const struct target *target);
-/* Waits until the watcher is back in its place. May be called again. */
+void handover_return(int handover);
+/* Returns it too, and waits until the watcher is back in its place. May be called again. */
 void handover_end(int *handover);

@@ -184,7 +184,7 @@ static void release(struct capture *capture)
 		tracer_leave_stopped(&capture->tracer);
 	else
 		tracer_release(&capture->tracer);
-	handover_end(&capture->handover);
+	handover_return(capture->handover);
 }
 
 static struct error *select_regions(struct capture *capture, const struct target *from,
@@ -443,6 +443,7 @@ static struct error *finish(struct capture *capture)
 		find_causes(capture, &runtimes);
 	if (request->bundle)
 		bundle_debug_files(snapshot, request->bundle, capture->target.pid);
+	handover_end(&capture->handover);
 	/* Last, since a vendor's debugger runs the threads and changes their memory. */
 	gpu_capture(&capture->target, &request->gpu, request->occasion,
 		    request->scratch_directory ?: scratch_directory(), snapshot);

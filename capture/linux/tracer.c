@@ -16,6 +16,8 @@
 #define DEADLINE (5 * SECOND)
 /* Signals wait for the stop to end, so it must end whatever the target does. */
 #define LAST_DEADLINE (4 * DEADLINE)
+/* A main thread refuses in the moment in which another's exec replaces it. */
+#define MOST_REFUSALS 3
 
 /* These fail with EINTR after any stop, though they have done nothing that a restart would repeat.
  */
@@ -47,6 +49,8 @@ static void reap_if_ended(pid_t tid)
 	if (!waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) && info.si_pid &&
 	    info.si_code != CLD_TRAPPED)
 		waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
+	else if (seizing && info.si_status >> 8 == PTRACE_EVENT_EXIT) /* only if we watch it */
+		ptrace(PTRACE_CONT, tid, NULL, NULL);
 }
 
 /* An exec in the target blocks PTRACE_SEIZE until we reap the threads that the exec has ended. */
@@ -112,8 +116,21 @@ void tracee_hide_interruption(struct tracee *tracee)
 	}
 }
 
+void tracee_accept_exec(pid_t tid)
+{
+	waitid(P_PID, (id_t)tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+}
+
 static void note_stop(struct tracee *tracee, int status)
 {
+	/* Only a watcher sees this. The stop cannot be left for it, so the thread is listed again.
+	 */
+	if (status >> 8 == PTRACE_EVENT_EXEC && !cpu_read(tracee->tid, &tracee->found)) {
+		tracee_accept_exec(tracee->tid);
+		ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
+		tracee->stage = TRACEE_GONE;
+		return;
+	}
 	if (status >> 8 == PTRACE_EVENT_STOP)
 		tracee->group_stopped = (status & 0xff) != SIGTRAP;
 	else
@@ -190,8 +207,13 @@ static void add_tracee(struct tracer *tracer, pid_t tid)
 	struct tracee tracee = { .tid = tid };
 	int process = tracer->target->process;
 
-	if (!proc_task_stat(process, tid, &tracee.before) || task_has_ended(&tracee.before))
+	if (!proc_task_stat(process, tid, &tracee.before))
 		return;
+	if (task_has_ended(&tracee.before)) {
+		if (tid != tracer->target->pid)
+			reap_if_ended(tid); /* ours, if we watch the process */
+		return;
+	}
 	if (tracee.before.state != 'R') {
 		AUTO_FREE char *wchan = proc_task_file(process, tid, "wchan");
 
@@ -228,6 +250,11 @@ static struct error *seize(struct tracer *tracer, struct tracee *tracee)
 {
 	struct task_stat now;
 
+	/* This works only on a thread that we watch already, and waits for no exec. */
+	if (!ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL)) {
+		tracee->stage = TRACEE_SEIZED;
+		return NULL;
+	}
 	seizing = tracer;
 
 	int cause = ptrace(PTRACE_SEIZE, tracee->tid, NULL, PTRACE_O_TRACESYSGOOD) ? errno : 0;
@@ -242,12 +269,12 @@ static struct error *seize(struct tracer *tracer, struct tracee *tracee)
 
 	pid_t holder = (pid_t)proc_number(status, "TracerPid");
 
-	/* We watch it, or a thread of ours that ran exec has taken over the main thread's id. */
+	/* A thread of ours that ran exec has taken over the main thread's id. */
 	if (holder == gettid())
 		tracee->stage = TRACEE_SEIZED;
 	else if (now.state == 'D' && is_watcher(holder)) /* which cannot let go of it */
 		tracee->stage = TRACEE_STUCK;
-	else
+	else if (holder || tracee->tid != tracer->target->pid || ++tracer->refusals > MOST_REFUSALS)
 		return target_refusal(tracer->target, tracee->tid, cause);
 	return NULL;
 }

@@ -32,6 +32,7 @@ struct tracer {
 	ARRAY(struct tracee) tracees;
 	id_list dying;		    /* no longer listed, but perhaps still ours to reap */
 	uint64_t stopped_at, pause; /* nanoseconds */
+	unsigned refusals;
 	timer_t ticker;
 };
 
@@ -54,6 +55,9 @@ enum wait_result { WAIT_STOPPED, WAIT_ENDED, WAIT_TICK };
 
 /* `status` is as ptrace(2) describes `status >> 8`. A tracee that has ended is reaped. */
 enum wait_result tracee_wait(pid_t tid, int *status);
+/* A thread that has taken the main one's id by exec heeds no request while its stop is only peeked
+ * at. */
+void tracee_accept_exec(pid_t tid);
 /* Has a wait that the stop cut short start again. Needs `found`, and `resumed` the same. */
 void tracee_hide_interruption(struct tracee *tracee);
 

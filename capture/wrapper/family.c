@@ -4,7 +4,6 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,7 +67,10 @@ struct member_thread *family_thread(struct family *family, pid_t tid)
 	struct member_thread *thread = find_thread(family, tid);
 	struct member *member = thread ? NULL : member_of(family, tid);
 
-	return member ? array_add(&family->threads, tid, member) : thread;
+	if (!member)
+		return thread;
+	ptrace(PTRACE_SETOPTIONS, tid, NULL, TRACE_OPTIONS);
+	return array_add(&family->threads, tid, member);
 }
 
 void family_forget_thread(struct family *family, pid_t tid)
@@ -104,53 +106,55 @@ void family_remove(struct family *family, struct member *member)
 	free(member);
 }
 
-static struct error *take_thread(struct family *family, struct member *member, pid_t tid)
+static bool has_other_tracer(const struct member *member)
 {
-	int cause = ptrace(PTRACE_SEIZE, tid, NULL, TRACE_OPTIONS) ? errno : 0;
-	AUTO_FREE char *status = cause ? proc_task_file(member->directory, tid, "status") : NULL;
-	pid_t tracer = (pid_t)proc_number(status, "TracerPid");
-	struct task_stat now;
+	AUTO_ARRAY id_list tids = { 0 };
 
-	if (!cause || tracer == getpid()) {
-		array_add(&family->threads, tid, member);
-		return NULL;
+	proc_list(member->directory, "task", &tids);
+	array_each(tid, &tids) {
+		AUTO_FREE char *status = proc_task_file(member->directory, *tid, "status");
+		pid_t tracer = (pid_t)proc_number(status, "TracerPid");
+
+		if (tracer && tracer != getpid())
+			return true;
 	}
-	if (!proc_task_stat(member->directory, tid, &now) || task_has_ended(&now))
-		return NULL;
-	member->stage = tracer ? MEMBER_RETURNED : MEMBER_FREE;
-	return target_refusal(&(struct target){ member->pid, member->directory }, tid, cause);
+	return false;
 }
 
-/* Threads that start meanwhile are ours from birth only if their parent already is. */
-struct error *family_take(struct family *family, struct member *member)
-{
-	member->stage = MEMBER_TRACED;
-	for (size_t before = SIZE_MAX; before != family->threads.count;) {
-		AUTO_ARRAY id_list tids = { 0 };
-
-		before = family->threads.count;
-		proc_list(member->directory, "task", &tids);
-		array_each(tid, &tids)
-			if (!find_thread(family, *tid))
-				TRY(take_thread(family, member, *tid));
-	}
-	trap_arm(&member->trap, member->directory, !member->judged);
-	if (member->shows_syscalls)
-		family_interrupt(family, member);
-	return NULL;
-}
-
-void family_let_go(struct family *family, struct member *member)
+static struct error *stop_whole(struct family *family, struct member *member, bool keep)
 {
 	struct target target = { member->pid, member->directory };
 	struct tracer tracer;
 	struct arena arena = { 0 };
+	struct error *error = tracer_stop(&tracer, &target, &arena);
 
-	trap_arm(&member->trap, member->directory, false);
-	error_free(tracer_stop(&tracer, &target, &arena));
+	keep = keep && !error;
+	if (keep)
+		tracer_leave_stopped(&tracer);
+	else
+		family_forget_threads(family, member);
 	tracer_release(&tracer);
 	arena_free(&arena);
-	family_forget_threads(family, member);
+	return error;
+}
+
+/* Each thread joins the family as its stop is served. */
+struct error *family_take(struct family *family, struct member *member)
+{
+	bool was_held = has_other_tracer(member);
+	struct error *error = stop_whole(family, member, true);
+
+	member->stage = !error				       ? MEMBER_TRACED
+			: was_held || has_other_tracer(member) ? MEMBER_RETURNED
+							       : MEMBER_FREE;
+	trap_arm(&member->trap, member->directory, !error && !member->judged);
+	return error;
+}
+
+void family_let_go(struct family *family, struct member *member)
+{
+	trap_arm(&member->trap, member->directory, false);
+	error_free(stop_whole(family, member, false));
 }
 
 void family_interrupt(const struct family *family, const struct member *member)
@@ -165,8 +169,9 @@ void member_resume(const struct member *member, pid_t tid, int status, int signa
 	bool is_group_stop = status >> 8 == PTRACE_EVENT_STOP && (status & 0xff) != SIGTRAP;
 	siginfo_t now = { 0 };
 
-	if (waitid(P_PID, (id_t)tid, &now, WSTOPPED | WNOHANG | WNOWAIT | __WALL) ||
-	    now.si_status != status)
+	if (status >> 8 != PTRACE_EVENT_EXEC &&
+	    (waitid(P_PID, (id_t)tid, &now, WSTOPPED | WNOHANG | WNOWAIT | __WALL) ||
+	     now.si_status != status))
 		return;
 	ptrace(member->stage == MEMBER_LENT || member->stage == MEMBER_FREE ? PTRACE_DETACH
 	       : is_group_stop						    ? PTRACE_LISTEN

@@ -63,7 +63,7 @@ struct family {
 /* Adds the process, untraced as yet, if it is new. NULL if it has ended. */
 struct member *family_member(struct family *family, pid_t pid);
 struct member *family_find(const struct family *family, pid_t pid);
-/* Adds it if it is new; NULL if it has ended. The pointer lasts until the threads change. */
+/* For one that is stopped. Adds it if it is new; the pointer lasts until the threads change. */
 struct member_thread *family_thread(struct family *family, pid_t tid);
 void family_forget_thread(struct family *family, pid_t tid);
 void family_forget_threads(struct family *family, const struct member *member);

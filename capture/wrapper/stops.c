@@ -111,8 +111,12 @@ static void note_clone(struct member *member)
 
 static void note_stop(struct watcher *watcher, pid_t tid, int status)
 {
-	struct member_thread *thread = family_thread(&watcher->family, tid);
 	int event = status >> 8, signal = stop_signal(status);
+
+	if (event == PTRACE_EVENT_EXEC)
+		tracee_accept_exec(tid);
+
+	struct member_thread *thread = family_thread(&watcher->family, tid);
 
 	if (!thread) {
 		ptrace(PTRACE_DETACH, tid, NULL, (long)signal);

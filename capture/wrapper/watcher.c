@@ -65,7 +65,7 @@ static void take_back(struct watcher *watcher, struct member *member)
 {
 	struct error *error = family_take(&watcher->family, member);
 
-	if (member->stage == MEMBER_FREE && watcher->stage == RUNNING)
+	if (member->stage == MEMBER_FREE && watcher->stage == RUNNING && member_is_alive(member))
 		error_report(error_wrap(error, "process %d is no longer watched", member->pid));
 	else
 		error_free(error);
