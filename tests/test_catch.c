@@ -288,9 +288,10 @@ TEST(any_thread_may_run_exec_at_any_time)
 	finish(&target);
 }
 
-TEST(a_child_in_a_pid_namespace_of_its_own_is_handed_over_too)
+TEST(the_first_process_of_a_pid_namespace_is_handed_over_and_can_crash)
 {
-	skip_unless(!run("unshare --pid --fork true").status, "the right to make a pid namespace");
+	skip_unless(!run("unshare --pid --fork --mount-proc true").status,
+		    "the right to make a pid namespace");
 
 	struct target target = start(WRAP "unshare --pid --fork failing ready read crash");
 	long inner = number_from("cat /proc/%d/task/*/children", target.pid);
@@ -298,6 +299,9 @@ TEST(a_child_in_a_pid_namespace_of_its_own_is_handed_over_too)
 	output_of("pcap --pid %ld -o snap.core", inner);
 	let_end(&target);
 	assert_query("c.core", SCENE, "signal,11,0x40,,corrupt,3");
+	/* As in a container. */
+	assert_fails(afresh("unshare --pid --fork --mount-proc " WRAP "failing jump=2 stray"), 139,
+		     "wrote c.core");
 }
 
 TEST(the_command_outlives_its_watcher_and_the_watcher_a_killed_pcap)
@@ -411,7 +415,7 @@ TEST(mpi_abort_is_caught_before_the_launcher_hears_of_it)
 		assert_int_equal(outcome.status, 3);
 		assert_query("c.*", REASONS, "0:peer 1:exit 2:peer");
 		assert_contains(query("c.1.core", "select message from findings"),
-				"called MPI_Abort with code 3");
+				"called MPI_Abort with code 3 in main");
 	}
 }
 
@@ -424,7 +428,8 @@ TEST(and_an_mpi_error_even_after_it_has)
 	afresh("mpirun.mpich -n 2 " WRAP "./error");
 	eventually("test -e c.0.core -a -e c.1.core");
 	assert_query("c.*", REASONS, "0:peer 1:exit");
-	assert_contains(query("c.1.core", "select message from findings"), "fatal MPI error");
+	assert_contains(query("c.1.core", "select message from findings"),
+			"fatal MPI error in main");
 }
 
 TEST(all_ranks_time_out_together)

@@ -195,7 +195,8 @@ static void note_fault(struct watcher *watcher, struct member *member, const str
 
 	/* The common case in a runtime that lives by faults. If this one is fatal, the exit tells.
 	 */
-	if (!is_new && !(member->provisional && member->provisional->fault.tid == fault->tid))
+	if (!is_new && !member->is_init &&
+	    !(member->provisional && member->provisional->fault.tid == fault->tid))
 		return;
 
 	enum disposition disposition = member_disposition(member, fault->tid, signal);

@@ -27,7 +27,11 @@ struct member *family_member(struct family *family, pid_t pid)
 
 	if (directory < 0)
 		return member;
+
+	AUTO_FREE char *status = file_read(directory, "status", NULL);
+
 	member = *array_add(&family->members, NEW(struct member));
+	member->is_init = proc_inner_id(status, "NStgid") == 1;
 	member->pid = pid;
 	member->directory = directory;
 	return member;

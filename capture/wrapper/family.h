@@ -31,6 +31,7 @@ struct member {
 		MEMBER_FREE,	 /* for good */
 	} stage;
 	unsigned borrowers;
+	bool is_init;	      /* of a pid namespace: no fault ends it while it is traced */
 	bool has_program;     /* of its own: it has run exec */
 	bool shows_syscalls;  /* its threads stop at each */
 	bool loads_mpi;	      /* likewise, until its libraries are there */

@@ -87,18 +87,20 @@ static void hide_interruption(struct member_thread *thread, int signal, struct t
 /* Returns false if the signal is of our own making, and the thread must not get it. */
 static bool note_signal(struct watcher *watcher, struct member_thread *thread, int signal)
 {
+	struct member *member = thread->member;
 	struct tracee tracee = { thread->tid };
 
 	if (!cpu_read(tracee.tid, &tracee.found))
 		return true;
-	if (signal == SIGTRAP &&
-	    trap_has_sprung(&thread->member->trap, tracee.tid, &tracee.found)) {
-		failures_note_mpi_abort(watcher, thread->member, tracee.tid, &tracee.found);
+	if (signal == SIGTRAP && trap_has_sprung(&member->trap, tracee.tid, &tracee.found)) {
+		failures_note_mpi_abort(watcher, member, tracee.tid, &tracee.found);
 		return false;
 	}
 	hide_interruption(thread, signal, &tracee);
 	if (signal && watcher->stage == RUNNING)
 		failures_note_signal(watcher, thread, signal, &tracee.found);
+	if (member->is_init && member->crashed)
+		member->stage = MEMBER_FREE;
 	return true;
 }
 
