@@ -60,7 +60,8 @@ void siblings_tell(struct siblings *siblings, enum watcher_topic topic)
 	array_each(name, &names) {
 		int fd = name > names.items && text_equal(*name, name[-1])
 				 ? -1
-				 : watcher_send(*name, 0, (struct watcher_message){ topic });
+				 : watcher_send(*name, 0,
+						(struct watcher_message){ (int32_t)topic });
 
 		if (fd >= 0)
 			array_add(&siblings->unanswered, fd);
