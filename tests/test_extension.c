@@ -8,7 +8,10 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #define SANITIZED true
-#define HOSTED "LD_LIBRARY_PATH=$PROGRAMS LD_PRELOAD=$(cc -print-file-name=libasan.so) "
+/* GCC 12's leak check guesses where a loaded library's thread-locals end, and can crash on that. */
+#define HOSTED                                                                                     \
+	"ASAN_OPTIONS=$ASAN_OPTIONS:intercept_tls_get_addr=0 LD_LIBRARY_PATH=$PROGRAMS "           \
+	"LD_PRELOAD=$(cc -print-file-name=libasan.so) "
 #else
 #define SANITIZED false
 #define HOSTED "LD_LIBRARY_PATH=$PROGRAMS "
