@@ -7,7 +7,7 @@ _pcap_offer() {
 # Prints each option, and after it the word that stands for its value.
 _pcap_options() {
 	"$1" --help 2>/dev/null | sed -En \
-		's/^  (    |(-[a-z]), )(--[-a-z]+)( [A-Z][^ a-z]+( |$))?.*/\3\4\n\2\4/p' | grep '^-'
+		's/^  (    |(-[a-z]), )(--[-a-z]+)( [A-Z][^ a-z]*( |$))?.*/\3\4\n\2\4/p' | grep '^-'
 }
 
 _pcap_offer_options() {

@@ -45,7 +45,7 @@ sub(/^Usage: /, "") { enter("SYNOPSIS"); print styled($0); next }
 section == "SYNOPSIS" && sub(/^ +/, "") { print ".br\n" styled($0); next }
 section == "SYNOPSIS" { enter("DESCRIPTION") }
 
-match($0, /^  (    |-[a-z], )?--?[a-z][-a-z]*(\[=[^]]*\])?( [A-Z][^ a-z]+( |$))?/) {
+match($0, /^  (    |-[a-z], )?--?[a-z][-a-z]*(\[=[^]]*\])?( [A-Z][^ a-z]*( |$))?/) {
 	term = substr($0, 1, RLENGTH)
 	meaning = substr($0, RLENGTH + 1)
 	gsub(/^ +| +$/, "", term)

@@ -59,6 +59,7 @@ TEST(manual_pages_say_all_that_the_programs_do)
 	}
 	assert_contains(output_of("cat share/man/man1/pcap.1"),
 			".TP\n\\fB\\-p\\fR, \\fB\\-\\-pid\\fR \\fIPID\\fR\n");
+	assert_contains(output_of("cat share/man/man1/pcap.1"), "count\\fR \\fIN\\fR\n");
 	/* Each option is an entry of its own. */
 	assert_int_equal(number_from("grep -c '^.TP' share/man/man1/pcap.1"),
 			 number_from("pcap --help | grep -c '^ \\{1,6\\}-'"));
