@@ -87,6 +87,9 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 
 	if (size != BULK || bulk_writes++ < 2)
 		step();
+	else if (getenv("KILL_AT"))
+		return (ssize_t)
+			size; /* nobody will read it, and each later step would wait for it */
 	if (size == BULK && released)
 		run_once("DURING_COPY", &copies);
 	if (size == BULK && getenv("DISK_FULL")) {

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Makes up the state of an Intel GPU that runs tests/data/intel/diverge.cl.
 
     intel_scene.py BUILD [WAY]...   writes "gpu" for intel_driver.c, and the right answers
