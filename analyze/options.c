@@ -112,20 +112,6 @@ static const struct option known_options[] = {
 	{ 0 },
 };
 
-enum format options_format(const char *name)
-{
-	enum format format = FORMAT_TABLE;
-	struct error *error = error_wrap(format_parse(name, &format), "--format");
-
-	if (error) {
-		char *message = must_copy(error->message);
-
-		error_free(error);
-		usage_fail(message);
-	}
-	return format;
-}
-
 static enum detail parse_detail(const char *name)
 {
 	struct spelling spelling = { name };
@@ -245,7 +231,8 @@ static void apply(int option, struct options *options, struct script *script)
 		options->watch = usage_seconds("--watch", optarg);
 		break;
 	case FORMAT:
-		options->format = options_format(optarg);
+		if (error_report(error_wrap(format_parse(optarg, &options->format), "--format")))
+			usage_hint();
 		break;
 	case DOT:
 		options->dot = replaceable("--dot", optarg);

@@ -38,4 +38,3 @@ struct options options_parse(int argc, char **argv, struct script *script);
 const struct option *options_named(const char *word); /* such as "--exe"; or NULL */
 /* False unless it is one that says how files are read, and loads no code. */
 bool options_apply_reading(struct options *options, int option, const char *argument);
-enum format options_format(const char *name);

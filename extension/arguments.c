@@ -61,15 +61,13 @@ struct error *arguments_to_query(int count, sqlite3_value **arguments, struct sc
 				 struct printer *printer)
 {
 	TRY(check_words(count, arguments));
-	for (int i = 1; i < count; i++)
-		if (!strchr(word_of(arguments[i]), '='))
-			printer->format = options_format(word_of(arguments[i]));
-	for (int i = 1; i < count; i++)
-		if (strchr(word_of(arguments[i]), '='))
-			array_add(&script->parameters, word_of(arguments[i]));
+	for (int i = 1; i < count; i++) {
+		const char *word = word_of(arguments[i]);
 
-	const char *name = count ? word_of(*arguments) : "summary";
-
-	printer->brief = !strcasecmp(name, "summary");
-	return script_load_named(script, name);
+		TRY(strchr(word, '=') ? script_add_parameter(script, word)
+				      : format_parse(word, &printer->format));
+	}
+	TRY(script_load_query(script, count ? word_of(*arguments) : "summary"));
+	printer->brief = script->is_summary;
+	return NULL;
 }

@@ -108,8 +108,7 @@ static void panalyze_query(sqlite3_context *sql, int count, sqlite3_value **argu
 		?: run_aside(guest, &script, &printer);
 
 	answer(sql, cell_text(buffer_text(&text)), error);
-	array_free(&script.parameters);
-	free(script.sql);
+	script_free(&script);
 }
 
 static void panalyze_notices(sqlite3_context *sql, int count, sqlite3_value **arguments)

@@ -5,6 +5,7 @@
 #include "lib/base/usage.h"
 #include "lib/base/workers.h"
 
+#include <errno.h>
 #include <libiberty/libiberty.h>
 
 static _Thread_local struct visit *current;
@@ -103,6 +104,13 @@ void usage_fail(char *message)
 void text_notice_line(const char *line)
 {
 	buffer_format(&current->guest->notices, "%s\n", line);
+}
+
+/* Standard output is the host's. */
+int printer_write_out(const struct buffer *text)
+{
+	(void)text;
+	return EBADF;
 }
 
 /* Another thread would be outside the visit, and could be handed the host's signals. */

@@ -18,6 +18,14 @@ _pcap_tables() {
 	"$1" --schema 2>/dev/null | sed -n 's/^## //p'
 }
 
+# Those of the named query on the line, each with its equals sign.
+_pcap_parameters() {
+	[[ $COMP_LINE =~ \ (-q|--query)[\ =]+([^ ]+) ]] || return
+	"$1" --help | awk -v query="${BASH_REMATCH[2]}" '
+		/^  [^ ]/ { name = $1 }
+		name == query && sub(/^ +Takes /, "") { gsub(/[,.]/, "="); print }'
+}
+
 # Fails unless the word is an option or an option's value.
 _pcap_complete_option() {
 	local value
@@ -27,6 +35,11 @@ _pcap_complete_option() {
 	--format:?*) _pcap_offer 'table csv json' ;;
 	--detail:?*) _pcap_offer 'function line address' ;;
 	--tables:?*) _pcap_offer "all default $(_pcap_tables "$1")" "${cur%"${cur##*,}"}" ;;
+	--html-with:?*) _pcap_offer 'source values environment' "${cur%"${cur##*,}"}" ;;
+	--param:?*)
+		_pcap_offer "$(_pcap_parameters "$1")"
+		compopt -o nospace
+		;;
 	--query:?* | -q:?*)
 		_pcap_offer "$("$1" --help | sed -En '/^Named queries/,$s/^  ([^ ]+).*/\1/p')"
 		;;

@@ -31,6 +31,7 @@ function enter(name) {
 		print ".SH \"" (section = name) "\""
 }
 
+/^$/ && section == "EXIT STATUS" { after_status = 1 }
 /^$/ { next }
 
 /^# / { enter("DESCRIPTION"); next }
@@ -54,7 +55,8 @@ match($0, /^  (    |-[a-z], )?--?[a-z][-a-z]*(\[=[^]]*\])?( [A-Z][^ a-z]*( |$))?
 	next
 }
 sub(/^Exit status: /, "") { enter("EXIT STATUS") }
-/^Named queries/ { enter("NAMED QUERIES"); next }
+after_status { enter("NAMED QUERIES") }
+/^Named queries/ { next }
 section == "NAMED QUERIES" && /^  [^ ]/ { item(styled($1), substr($0, length($1) + 3)); next }
 section == "OPTIONS" && /^[A-Z].*:$/ { print ".PP\n" escaped($0); next }
 /^ +[A-Z][a-z ]/ { print ".br" }

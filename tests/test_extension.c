@@ -91,6 +91,17 @@ TEST(named_queries_print_as_they_do_in_panalyze)
 			       "panalyze snap.core omp.core.zst --detail function $what; done")));
 }
 
+TEST(the_users_own_queries_are_there_too)
+{
+	take("snap.core", "deadlock");
+	output_of("echo 'select count(*) + :more as n from threads' >mine.sql");
+	assert_string_equal(shell("PANALYZE_QUERIES=$PWD " HOSTED,
+				  "select panalyze_open('snap.core');"
+				  "select panalyze_query('mine', 'more=10', 'csv');")
+				    .out,
+			    "1\nn\n14\n\n");
+}
+
 TEST(options_find_a_program_that_has_moved)
 {
 	const char *ask = "select eval('accounts[0].owner') where exists "
@@ -175,7 +186,7 @@ TEST(it_exports_one_name_and_cannot_end_or_change_its_host)
 		run("nm -Dju $PROGRAMS/panalyze.so | grep -E '^(_?exit|errx?|abort|sig(nal|action|"
 		    "procmask)|pthread_sigmask|setrlimit|setlocale|getopt.*|fork|ptrace|setenv|"
 		    "chdir|"
-		    "timer_create|sqlite3.*)(@|$)'")
+		    "raise|kill|stdout|timer_create|sqlite3.*)(@|$)'")
 			.out,
 		"");
 }

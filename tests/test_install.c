@@ -88,6 +88,8 @@ TEST(bash_completes_options_values_and_commands)
 		{ "panalyze sna\t--unf\t", "panalyze snap shot.core --unfold" },
 		{ "panalyze --unfold sna\t", "panalyze --unfold snap shot.core" },
 		{ "panalyze -q backt\t", "panalyze -q backtrace" },
+		{ "panalyze -q locals --param l\t1", "panalyze -q locals --param lane=1" },
+		{ "panalyze --html-with source,v\t", "panalyze --html-with source,values" },
 		{ "panalyze --query=task-t\t", "panalyze --query=task-tree" },
 		{ "panalyze --format j\t--detail f\t", "panalyze --format json --detail function" },
 		{ "panalyze --tables ranks,stack_\t", "panalyze --tables ranks,stack_members" },
@@ -106,7 +108,8 @@ TEST(bash_completes_options_values_and_commands)
 	assert_string_equal(typed(keys), expected);
 	/* Escape and a star insert every candidate. */
 	assert_contains(typed("pcap --pid \033*end"), text(" %d ", getpid()));
-	/* These two lists are the script's own. */
+	/* These lists are the script's own. */
+	assert_contains(output_of("panalyze --help"), ": source,values,environment\n");
 	assert_contains(run("panalyze --format x").err, "takes table, csv or json,");
 	assert_contains(run("panalyze --detail x").err, "takes function, line or address,");
 }

@@ -47,19 +47,25 @@ static void note_top(struct printer *printer)
 		buffer_add(&printer->top, printer->out.data, fitting);
 }
 
+REPLACEABLE int printer_write_out(const struct buffer *text)
+{
+	int failure = !fwrite(text->data, text->size, 1, stdout) || fflush(stdout) ? errno : 0;
+
+	/* A closed pipe ends us quietly, even if whoever started us ignores the signal. */
+	if (failure == EPIPE && signal(SIGPIPE, SIG_DFL) != SIG_ERR)
+		raise(SIGPIPE);
+	return failure;
+}
+
 static void flush(struct printer *printer)
 {
 	if (printer->repeats_top && printer->screen.rows)
 		note_top(printer);
 	if (printer->into)
 		buffer_add(printer->into, printer->out.data, printer->out.size);
-	else if (printer->out.size &&
-		 (!fwrite(printer->out.data, printer->out.size, 1, stdout) || fflush(stdout)))
-		printer->failure = errno;
+	else if (printer->out.size)
+		printer->failure = printer_write_out(&printer->out) ?: printer->failure;
 	printer->out.size = 0;
-	/* A closed pipe ends us quietly, even if whoever started us ignores the signal. */
-	if (printer->failure == EPIPE && signal(SIGPIPE, SIG_DFL) != SIG_ERR)
-		raise(SIGPIPE);
 }
 
 static bool prints_as_hex(const struct printer *printer, const struct printed_column *column,

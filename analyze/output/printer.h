@@ -33,3 +33,5 @@ bool printer_row(struct printer *printer, sqlite3_stmt *statement);
 void printer_end(struct printer *printer, bool complete);
 /* Unless `complete`, JSON stays unclosed, so that nobody takes a part for the whole. */
 struct error *printer_finish(struct printer *printer, bool complete);
+/* To standard output. Returns an errno, or 0. */
+int printer_write_out(const struct buffer *text);

@@ -1,6 +1,7 @@
 /*
  * Loaded into pcap to bring about what is otherwise hard to:
- *   KILL_AT=N       SIGKILL before the Nth call that acts on the target or the output
+ *   KILL_AT=N       SIGKILL before the Nth call that acts on the target or the output;
+ *                   bulk writes after the second are dropped
  *   GENTLY=1        SIGINT instead
  *   BEFORE_STOP=CMD runs CMD before the first thread is seized
  *   BEFORE_READ=CMD runs CMD when the second thread has stopped, before its registers are read
@@ -88,8 +89,7 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 	if (size != BULK || bulk_writes++ < 2)
 		step();
 	else if (getenv("KILL_AT"))
-		return (ssize_t)
-			size; /* nobody will read it, and each later step would wait for it */
+		return (ssize_t)size; /* or each later step would wait for the disk */
 	if (size == BULK && released)
 		run_once("DURING_COPY", &copies);
 	if (size == BULK && getenv("DISK_FULL")) {
