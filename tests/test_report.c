@@ -260,10 +260,13 @@ TEST(huge_inputs_give_a_small_page_that_says_what_it_lacks)
 	add_rows(10001, "stacks (stack, node, threads, lanes)",
 		 "100 + i, iif(i > 10000, 121000, 1000 + 2 * i), 1, 1");
 	/* 1,000 threads in one cycle. */
-	edit("huge.db", "update about set threads = 1100");
+	edit("huge.db", "update about set threads = 3000");
 	add_rows(1000, "threads (snapshot, thread)", "1, 100 + i");
 	add_rows(1000, "waits (snapshot, thread, kind, object, owner, timed)",
 		 "1, 100 + i, 'mutex', 'm' || i, 101 + i % 1000, 0");
+	/* And 99 that wait alike. */
+	add_rows(99, "waits (snapshot, thread, kind, object, owner, timed)",
+		 "1, 2000 + 2 * i, 'mutex', 'popular', 1, 0");
 	add_rows(5000, "tasks (snapshot, task, runtime, kind, state, parent, line)",
 		 "1, 100 + i, 'openmp', 'explicit', 'queued', nullif(100 + i / 2, 100), i");
 
@@ -275,6 +278,7 @@ TEST(huge_inputs_give_a_small_page_that_says_what_it_lacks)
 	assert_contains(words, "Left out: 9,963 threads or lanes.");
 	assert_contains(words, " deadlock 2 threads transfer omp_deadlock.c:21 ");
 	assert_contains(words, "1000 threads wait for each other");
+	assert_contains(words, " 99 threads: 2002,2004,2006,2008,2010,2012,2014,… ");
 	assert_contains(words, "Left out: 976 waiting threads.");
 	assert_contains(words, " tasks and regions. See -q task-tree");
 

@@ -5,8 +5,7 @@ select function, file, line, coalesce(module, '') as module, note,
             then coalesce(basename(module) || coalesce('+' || hex64(module_offset), ''),
                           hex64(module_offset), 'unknown code')
             when file is null then basename(module) end as unplaced,
-       iif(ranks glob '*[,-]*', 'ranks ', 'rank ')
-       || iif(length(ranks) > 40, rtrim(substr(ranks, 1, 40), '0123456789-') || '…', ranks) as ranks,
+       iif(ranks glob '*[,-]*', 'ranks ', 'rank ') || ranks as ranks,
        threads, nullif(lanes, threads) as lanes
 from call_tree
 where node = ?;

@@ -7,6 +7,7 @@
 /* In bytes. */
 #define LONGEST_TEXT 300
 #define LONGEST_MESSAGE 6000
+#define LONGEST_LIST 48
 
 static const struct {
 	const char *name, *text;
@@ -142,10 +143,19 @@ static int column_named(sqlite3_stmt *row, const char *name, size_t length)
 	abort();
 }
 
+/* Cut between two items, since part of a number would pass for another. */
+static void put_list(struct buffer *out, const char *list)
+{
+	const char *comma = strlen(list) > LONGEST_LIST ? memrchr(list, ',', LONGEST_LIST) : NULL;
+	AUTO_FREE char *start = comma ? must_format("%.*s,…", (int)(comma - list), list) : NULL;
+
+	html_text(out, start ?: list, false);
+}
+
 /* Returns whether the column has a value. */
 static bool put_field(struct buffer *out, sqlite3_stmt *row, const char *field)
 {
-	const char *name = field + strspn(field, "+/#"), *noun = name + strcspn(name, " }");
+	const char *name = field + strspn(field, "+/#,"), *noun = name + strcspn(name, " }");
 	int column = column_named(row, name, (size_t)(noun - name));
 	const char *text = (const char *)sqlite3_column_text(row, column);
 	int64_t number = sqlite3_column_int64(row, column);
@@ -154,6 +164,8 @@ static bool put_field(struct buffer *out, sqlite3_stmt *row, const char *field)
 		return false;
 	if (*field == '#' || *noun == ' ')
 		html_number(out, number);
+	else if (*field == ',')
+		put_list(out, text);
 	else
 		html_text(out, *field == '/' ? basename(text) : text, *field == '+');
 	if (*noun == ' ')

@@ -55,7 +55,8 @@ void html_number(struct buffer *out, int64_t number);
 void html_count(struct buffer *out, int64_t count, const char *one, const char *many);
 /*
  * Fills in a template from the current row. {name} is a column as text, {+name} as a message,
- * {/name} as a file's name without its folder, {#name} as a number, and {name thing} as a count of
- * things. A part in [brackets] is left out if a column directly in it is NULL.
+ * {/name} as a file's name without its folder, {,name} as a list of ranges, {#name} as a number,
+ * and {name thing} as a count of things. A part in [brackets] is left out if a column directly in
+ * it is NULL.
  */
 void html_row(struct buffer *out, sqlite3_stmt *row, const char *template);

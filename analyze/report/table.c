@@ -23,6 +23,8 @@ static char *template_for(const char *name)
 					      "tasks", "gets",	    "puts",  "forks",
 					      "bytes", "transfers", NULL };
 	static const char *const prose[] = { "message", "advice", "command", "value", NULL };
+	static const char *const lists[] = { "ranks", "locales", "snapshots", "only_in_snapshots",
+					     NULL };
 	static const char *const code[] = {
 		"function", "name", "object", "type", "mpi_call", NULL
 	};
@@ -31,6 +33,8 @@ static char *template_for(const char *name)
 		return must_copy(SOURCE_LINE);
 	if (text_equal(name, "line"))
 		return must_copy("");
+	if (text_is_among(name, lists))
+		return must_format("{,%s}", name);
 	if (text_is_among(name, code))
 		return must_format("[<code>{%s}</code>]", name);
 	if (text_is_among(name, prose))

@@ -33,9 +33,9 @@ union all
 select min(task), above, null, nullif(count(*), 1),
        iif(kind = 'explicit', 'task' || iif(count(*) = 1, ' ' || task, ''),
            'implicit task' || iif(count(*) = 1, '', 's')
-           || coalesce(' ' || substr(ranges(thread_num), 1, 40), '')),
+           || coalesce(' ' || ranges(thread_num), '')),
        function, file, line, state, null,
-       iif(count(distinct thread) > 1, 'threads ', 'thread ') || substr(ranges(thread), 1, 40),
+       iif(count(distinct thread) > 1, 'threads ', 'thread ') || ranges(thread),
        omp_state, mark, min(thread_num)
 from placed
 group by iif(task in (select parent from task where kind = 'explicit' and parent is not null)

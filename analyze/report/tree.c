@@ -226,14 +226,14 @@ static int64_t put_children(struct tree *tree, const struct node *parent, int64_
 	int64_t shown = below <= room && count <= MOST_SHORT_BRANCHES
 				? count
 				: MIN(MIN(count, MOST_BRANCHES), MAX(room, 0) / LINES_FOR_A_BRANCH);
-	int64_t used = 0, hidden = 0, index = 0, to_come = shown;
+	int64_t used = 0, hidden = 0, index = 0, to_come = shown, marked = 0;
 
 	for (const struct node *child = parent->first_child; child; child = child->next, index++) {
 		bool has_share = index < (shown + 1) / 2 || index >= count - shown / 2;
+		bool is_shown = has_share || (child->leads_to_mark && marked++ < MOST_BRANCHES / 2);
 
 		below -= child->lines;
-		if (nesting == MOST_NESTING || page_is_full(tree->page) ||
-		    !(has_share || child->leads_to_mark)) {
+		if (!is_shown || nesting == MOST_NESTING || page_is_full(tree->page)) {
 			hidden += child->weight;
 			continue;
 		}
@@ -276,7 +276,7 @@ void put_call_tree(struct page *page)
 		.node_file = "call",
 		.text = PLACE "[ <span class=place title=\"{module}\">{unplaced}</span>]"
 			      "[ <i>({note})</i>]",
-		.counts = "[<span>{ranks}</span>][<span>{threads thread}</span>]"
+		.counts = "[<span>{,ranks}</span>][<span>{threads thread}</span>]"
 			  "[<span>{lanes lane}</span>]",
 		.one = "thread or lane",
 		.many = "threads or lanes",
@@ -292,10 +292,10 @@ void put_task_tree(struct page *page)
 {
 	static const struct tree_kind tasks = {
 		.node_file = "task",
-		.text = "[<b>{#times} ×</b> ]{what} " PLACE "[ <b class=tag>{state}</b>]"
-			"[ <i>after {depends_on}</i>]",
+		.text = "[<b>{#times} ×</b> ]{,what} " PLACE "[ <b class=tag>{state}</b>]"
+			"[ <i>after {,depends_on}</i>]",
 		.counts = "[<span>{process}</span>][<span>team of {team_size}</span>]"
-			  "[<span>{threads}</span>][<span>{omp_state}</span>]",
+			  "[<span>{,threads}</span>][<span>{omp_state}</span>]",
 		.one = "task or region",
 		.many = "tasks and regions",
 	};

@@ -10,7 +10,7 @@ holder as materialized (select distinct owner as id from edge where owner is not
 box as (
     select snapshot, min(thread) as id, owner, iif(owner is null, 0, count(*)) as threads, evidence,
            iif(count(*) = 1, 'Thread ' || thread,
-               printf('%,d threads: ', count(*)) || substr(ranges(thread), 1, 60)) as who,
+               printf('%,d threads: ', count(*)) || ranges(thread)) as who,
            case kind when 'barrier' then 'at a barrier:'
                      when 'join' then 'waiting to join a thread'
                      when 'sleep' then 'asleep'

@@ -47,7 +47,7 @@ static void read_boxes(struct page *page, struct arena *arena, box_list *boxes)
 	while (page_step(page, row)) {
 		html.size = 0;
 		html_row(&html, row,
-			 "<div><b>{who}</b>[ <b class=\"tag alarm\">{mark}</b>]"
+			 "<div><b class=who>{,who}</b>[ <b class=\"tag alarm\">{mark}</b>]"
 			 "[ <span class=place>{process}</span>][ <i>{name}</i>]</div>"
 			 "<div>{verb}[ <code title=\"{object}\">{object}</code>][ "
 			 "<i>{timed}</i>]</div>"
