@@ -14,6 +14,9 @@
 #define MEDIUM (250 * KIB)
 #define LARGE (700 * KIB)
 
+/* Enough of their names for needs.c and views.c. */
+#define TABLES "findings call_tree waits lanes tasks mesh_cores links problems"
+
 static const struct section {
 	const char *id, *title;
 	struct page_part parts[7]; /* up to one without a file */
@@ -89,7 +92,6 @@ struct error *report_add_extras(struct report_options *options, const char *list
 
 const char *report_tables(const struct report_options *options)
 {
-#define TABLES "findings call_tree waits lanes tasks mesh_cores links problems"
 	return !options->path ? "" : options->extras & WITH_VALUES ? TABLES " variables" : TABLES;
 }
 
@@ -169,8 +171,8 @@ static void put_page(struct buffer *out, struct page *page, const struct world *
 		      "<style nonce=%016" PRIx64 ">\n%s</style>\n",
 		      nonce, nonce, page_file("report.css"));
 	html_row(out, about,
-		 "<title>[{program} – ]panalyze "
-		 "report</title>\n<header>\n<h1><bdi>{title}</bdi></h1>\n"
+		 "<title>[{program} – ]panalyze report</title>\n"
+		 "<header>\n<h1><bdi>{title}</bdi></h1>\n"
 		 "<p>[<span>{snapshots snapshot}</span> ][<span>{ranks rank}</span> ]"
 		 "[<span>{locales locale}</span> ][<span>{hosts host}</span> ]"
 		 "[<span>{threads thread}</span> ][<span>{lanes GPU lane}</span> ]"

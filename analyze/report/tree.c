@@ -32,8 +32,8 @@ struct node {
 struct tree_kind {
 	const char *node_file, *text, *counts;
 	const char *one, *many; /* what a weight counts */
-	bool is_calls; /* an only child stays in its parent's column, and a weight includes the
-			  children's */
+	/* Then an only child is not indented, and a weight includes the children's. */
+	bool is_calls;
 };
 
 struct tree {
@@ -99,8 +99,7 @@ static void sum_up(struct tree *tree)
 	}
 }
 
-/* At most a third of one that most lanes take. Outermost frames differ only by the kind of thread.
- */
+/* At most a third of one that most lanes take. At the root, that would be any main thread. */
 static bool is_rare(const struct tree *tree, const struct node *node)
 {
 	int64_t commonest = node->parent->last_child->weight;
@@ -117,6 +116,7 @@ static bool starts_open(const struct tree *tree, const struct node *node, int ne
 	       (node->parent->children <= FEW_BRANCHES && (nesting < 2 || is_rare(tree, node)));
 }
 
+/* Leaves its span open, and the query on its row. */
 static void put_text(struct tree *tree, const struct node *node)
 {
 	struct buffer *out = &tree->page->html;
@@ -128,7 +128,8 @@ static void put_text(struct tree *tree, const struct node *node)
 		html_row(out, tree->row, tree->kind->text);
 	if (node->repeats > 1) {
 		buffer_add_text(out, " <b class=tag>");
-		html_count(out, node->repeats, "time</b>", "times</b>");
+		html_number(out, node->repeats);
+		buffer_add_text(out, " times</b>");
 	}
 }
 
