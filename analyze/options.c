@@ -135,13 +135,6 @@ static const char *existing(const char *option, const char *path, mode_t kind)
 	return path;
 }
 
-static const char *replaceable(const char *option, const char *path)
-{
-	if (core_is_at(path) || saved_kind_at(path))
-		usage_error("%s will not replace %s, which is a core or a database", option, path);
-	return path;
-}
-
 static bool has_task(const struct options *options)
 {
 	return options->sql || options->named_query || options->sql_file || options->extract_to;
@@ -235,10 +228,14 @@ static void apply(int option, struct options *options, struct script *script)
 			usage_hint();
 		break;
 	case DOT:
-		options->dot = replaceable("--dot", optarg);
+		if (core_is_at(optarg) || saved_kind_at(optarg))
+			usage_error("--dot will not replace %s, which is a core or a database",
+				    optarg);
+		options->dot = optarg;
 		break;
 	case HTML:
-		options->report.path = replaceable("--html", optarg);
+		if (error_report(report_set_path(&options->report, optarg)))
+			usage_hint();
 		break;
 	case HTML_WITH:
 		if (error_report(report_add_extras(&options->report, optarg)))

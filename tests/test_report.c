@@ -320,6 +320,8 @@ TEST(it_combines_with_other_output_and_replaces_nothing_of_value)
 	output_of("panalyze a.db --html - | cmp - a.html");
 	assert_fails(run("panalyze a.db --html deadlock.core"), 2, "will not replace");
 	assert_fails(run("panalyze deadlock.core --html a.db"), 2, "will not replace");
+	unpack_chapel();
+	assert_fails(run("panalyze --html chapel/halo14/*"), 2, "will not replace");
 	assert_fails(run("panalyze a.db --html b --db b"), 2, "a file of its own");
 	assert_fails(run("panalyze a.db --html - --dot -"), 2, "a file of its own");
 	assert_fails(run("panalyze a.db --html - -q waits"), 2, "no room for a query");

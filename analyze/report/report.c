@@ -8,6 +8,9 @@
 #include "lib/base/version.h"
 
 #include <inttypes.h>
+#include <unistd.h>
+
+#define DOCTYPE "<!doctype html>"
 
 /* A part stops at its size, after one more row. Their sum keeps the page under 5 MB. */
 #define SMALL (60 * KIB)
@@ -67,6 +70,17 @@ static const struct {
 	{ WITH_VALUES, "values", "Memory contents" },
 	{ WITH_ENVIRONMENT, "environment", "Environment values and command lines" },
 };
+
+struct error *report_set_path(struct report_options *options, const char *path)
+{
+	char start[sizeof(DOCTYPE)] = { 0 };
+	AUTO_CLOSE fd = text_equal(path, "-") ? -1 : file_open_regular(path, &(uint64_t){ 0 });
+
+	if (fd >= 0 && read(fd, start, sizeof(start) - 1) && strcasecmp(start, DOCTYPE) != 0)
+		return error_new("--html will not replace %s, which is not an HTML page", path);
+	options->path = path;
+	return NULL;
+}
 
 static struct error *add_extra(struct report_options *options, const char *name)
 {
@@ -164,7 +178,8 @@ static void put_page(struct buffer *out, struct page *page, const struct world *
 	uint64_t nonce = hash_bytes(0, body.data, body.size);
 
 	buffer_format(out,
-		      "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
+		      DOCTYPE
+		      "\n<html lang=en>\n<meta charset=utf-8>\n"
 		      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
 		      "style-src 'nonce-%016" PRIx64 "'; base-uri 'none'; form-action 'none'\">\n"
 		      "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"

@@ -14,6 +14,8 @@ struct report_options {
 	unsigned extras;
 };
 
+/* Refuses a file that is not a page: with the name forgotten, that would be the first input. */
+struct error *report_set_path(struct report_options *options, const char *path);
 /* Takes a list such as "source,values". */
 struct error *report_add_extras(struct report_options *options, const char *list);
 /* Names what its SQL reads, so that a live target's copy has that. */
