@@ -32,7 +32,7 @@ static struct error *expand_named(struct buffer *out, const char *sql)
 		TRY(script_load_named(&named, name));
 		buffer_format(out, "%.*s(%.*s)", (int)(open - sql), sql,
 			      (int)(strrchr(named.sql, ';') - named.sql), named.sql);
-		free(named.sql);
+		script_free(&named);
 	}
 	buffer_add_text(out, sql);
 	return NULL;
