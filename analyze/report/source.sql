@@ -10,7 +10,11 @@ named as materialized (
           from suspect cross join frames using (thread)
           union all
           select position, message, thread, function, file, line
-          from suspect cross join faults using (thread))
+          from suspect cross join faults using (thread)
+          union all
+          select f.rowid, message, r.thread, function, file, line
+          from report.found f cross join ranks r
+          where kind = 'all-waiting')
     where instr(message, basename(file) || ':' || line || ')')
     group by file, line)
 select function, file, line, source(thread, file, line, 4) as excerpt,
