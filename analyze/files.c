@@ -10,9 +10,11 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+/* pcap gives an earlier run's file a name that ends in a tilde. */
 static int is_visible(const struct dirent *entry)
 {
-	return *entry->d_name != '.' && entry->d_type != DT_DIR;
+	return *entry->d_name != '.' && !text_ends_with(entry->d_name, "~") &&
+	       entry->d_type != DT_DIR;
 }
 
 struct error *files_list(const char *path, size_t argument, input_file_list *files)

@@ -352,12 +352,15 @@ TEST(a_setuid_program_keeps_its_privilege)
 	assert_fails(run("cd open; ulimit -c 0; " AS_NOBODY
 			 "./pcap -o c.core -- sh -c './other user >&2; ./failing crash; true'"),
 		     0, "65533\npcap: failing took SIGSEGV");
+	assert_fails(run("cd open; chmod 4711 other; " AS_NOBODY "./pcap -- ./other"), 0,
+		     "no setuid privilege");
 }
 
 TEST(an_earlier_file_is_neither_lost_nor_taken_for_this_run)
 {
 	afresh(WRAP "sh -c 'failing exit=1'");
 	assert_fails(run(WRAP "failing exit=2"), 2, "moved c.core, which is from an earlier run");
+	assert_query(".", "select exit_code from snapshots", "2");
 	output_of(WRAP "failing");
 	assert_files("c.core.~1~ c.core.~2~");
 	assert_query("c.core.~1~ c.core.~2~", "select group_concat(exit_code, ' ') from snapshots",

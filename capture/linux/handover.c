@@ -81,15 +81,20 @@ int watcher_listen(const char *name)
 		       fd);
 }
 
-int watcher_accept(int listener, struct watcher_message *ret)
+int watcher_accept(int listener)
 {
 	for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(fd)) {
 		uid_t user = other_end(fd).uid;
 
-		if ((!user || user == geteuid()) && receive(fd, ret, sizeof(*ret), MESSAGE_SECONDS))
+		if (!user || user == geteuid())
 			return fd;
 	}
 	return -1;
+}
+
+bool watcher_receive(int connection, struct watcher_message *ret)
+{
+	return receive(connection, ret, sizeof(*ret), MESSAGE_SECONDS);
 }
 
 int watcher_send(const char *name, pid_t watcher, struct watcher_message message)

@@ -29,9 +29,11 @@ char *watcher_socket_name(pid_t watcher);
 
 /* These return a descriptor, or -1. Each end checks that the other is its own user, or root. */
 int watcher_listen(const char *name);
-int watcher_accept(int listener, struct watcher_message *ret);
+int watcher_accept(int listener);
 /* `watcher` is the process that must be behind the name; or 0 for any of our user's. */
 int watcher_send(const char *name, pid_t watcher, struct watcher_message message);
+
+bool watcher_receive(int connection, struct watcher_message *ret);
 
 /* Returns -1 if no watcher has let go of the process. */
 int handover_begin(const struct target *target);

@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/debuginfo/elf_file.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -105,6 +106,11 @@ void program_admit(struct member *member, bool is_command)
 {
 	AUTO_FREE char *program = must_format("/proc/self/fd/%d/exe", member->directory);
 
+	if (access(program, F_OK) && errno == EACCES)
+		text_notice(
+			"process %d runs a program that you may not read, so it gets no snapshot, "
+			"and no setuid privilege",
+			member->pid);
 	if (!has_lost_privilege(program)) {
 		struct elf_file *file = elf_file_open(program);
 

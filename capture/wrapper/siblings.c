@@ -71,8 +71,10 @@ void siblings_tell(struct siblings *siblings, enum watcher_topic topic)
 int siblings_hear(struct siblings *siblings, enum watcher_topic *topic)
 {
 	struct watcher_message message = { 0 };
-	int fd = watcher_accept(siblings->listener, &message);
+	int fd;
 
+	while ((fd = watcher_accept(siblings->listener)) >= 0 && !watcher_receive(fd, &message))
+		close(fd);
 	*topic = (enum watcher_topic)message.topic;
 	return fd;
 }

@@ -45,20 +45,23 @@ struct error *watcher_start(struct watcher *watcher, pid_t command)
 	return family_take(&watcher->family, watcher->command);
 }
 
-static void lend(struct watcher *watcher)
+/* Returns false unless the borrower has only now said which process it wants. */
+static bool lend(struct watcher *watcher, struct borrower *borrower)
 {
 	struct watcher_message message;
 
-	for (int fd; (fd = watcher_accept(watcher->handovers, &message)) >= 0;) {
-		struct member *member = family_find(&watcher->family, message.pid);
+	if (borrower->pid || !watcher_receive(borrower->connection, &message))
+		return false;
 
-		array_add(&watcher->borrowers, fd, message.pid);
-		if (member && member->stage != MEMBER_FREE && !member->borrowers++) {
-			family_let_go(&watcher->family, member);
-			member->stage = MEMBER_LENT;
-		}
-		send(fd, "", 1, MSG_NOSIGNAL);
+	struct member *member = family_find(&watcher->family, message.pid);
+
+	borrower->pid = message.pid;
+	if (member && member->stage != MEMBER_FREE && !member->borrowers++) {
+		family_let_go(&watcher->family, member);
+		member->stage = MEMBER_LENT;
 	}
+	send(borrower->connection, "", 1, MSG_NOSIGNAL);
+	return true;
 }
 
 static void take_back(struct watcher *watcher, struct member *member)
@@ -200,10 +203,13 @@ static void wait_and_serve(struct watcher *watcher, uint64_t until)
 		forget_the_ended(watcher, true);
 	}
 	for (size_t i = fds.count; i-- > BORROWERS;)
-		if (fds.items[i].revents)
+		if (fds.items[i].revents &&
+		    !lend(watcher, &watcher->borrowers.items[i - BORROWERS]))
 			end_loan(watcher, &watcher->borrowers.items[i - BORROWERS]);
-	if (fds.items[HANDOVERS].revents)
-		lend(watcher);
+	/* Its message is not waited for: the borrower may be a process that we trace. */
+	for (int fd;
+	     fds.items[HANDOVERS].revents && (fd = watcher_accept(watcher->handovers)) >= 0;)
+		array_add(&watcher->borrowers, fd);
 	if (fds.items[SIBLINGS].revents)
 		bystanders_serve(watcher);
 }

@@ -8,7 +8,7 @@
 
 struct borrower {
 	int connection;
-	pid_t pid; /* of the process that it has */
+	pid_t pid; /* of the process that it has; 0 until it says */
 };
 
 struct watcher {

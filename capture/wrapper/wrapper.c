@@ -132,5 +132,5 @@ int wrapper_run(const struct pcap_options *options)
 	int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 
 	error_report(error_system("cannot run %s", *options->command));
-	return status;
+	_exit(status); /* we are traced, which a leak check at exit would not stand */
 }

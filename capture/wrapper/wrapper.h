@@ -10,5 +10,5 @@
 /* As timeout(1) has them. */
 enum { EXIT_TIMEOUT = 124, EXIT_OWN_FAILURE, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
 
-/* Returns an exit status only if the command could not be run. */
+/* Returns an exit status only if the command could not be watched. */
 int wrapper_run(const struct pcap_options *options);
