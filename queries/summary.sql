@@ -54,7 +54,8 @@ select snapshot, pid, rank, command,
                  where t.snapshot = s.snapshot and fault is not null),
                 reason || coalesce(' with status ' || exit_code, '')) as reason
 from snapshots s
-where arch is not null or snapshot not in (select snapshot from locales)
+where (arch is not null or snapshot not in (select snapshot from locales))
+  and (coalesce(pid, taken_at) is not null or not complete or (select count(*) from snapshots) > 1)
 limit 20;
 
 select ranges(locale) as chapel_locales, locale_count as 'of', format,

@@ -33,18 +33,22 @@ struct error *format_parse(const char *name, enum format *ret)
 	return NULL;
 }
 
-/* Keeps the first results that fit the screen; if none does, the start of the first. */
+/* Keeps the first results that fit the screen; if they leave it half empty, part of the next. */
 static void note_top(struct printer *printer)
 {
 	struct bytes rest = { printer->out.data, printer->out.size };
-	size_t room = printer->screen.rows - SPARE_ROWS, fitting = 0;
+	size_t room = printer->screen.rows - SPARE_ROWS, before = printer->lines, fitting = 0;
 
 	while (rest.size) {
 		text_take_line(&rest);
-		fitting = ++printer->lines <= room ? printer->out.size - rest.size : fitting;
+		fitting = ++printer->lines < room ? printer->out.size - rest.size : fitting;
 	}
-	if (printer->lines <= room || !printer->top.size)
+	if (printer->lines <= room) {
+		buffer_add(&printer->top, printer->out.data, printer->out.size);
+	} else if (before <= room / 2) {
 		buffer_add(&printer->top, printer->out.data, fitting);
+		buffer_add_text(&printer->top, "...\n");
+	}
 }
 
 REPLACEABLE int printer_write_out(const struct buffer *text)

@@ -54,8 +54,8 @@ void shorten(struct buffer *out, struct bytes text, enum shortening shortening)
 		    !is_operator(text, at)) {
 			end = end_of_arguments(text, start++);
 			has_templates = end > at;
-		} else if ((here == '/' || here == '.') && shortening >= DROP_FOLDERS &&
-			   (before == ' ' || before == '(')) {
+		} else if ((here == '/' || here == '.' || here == '$') &&
+			   shortening >= DROP_FOLDERS && (before == ' ' || before == '(')) {
 			end = last_slash(text, at);
 		}
 		if (end >= start + (here == '<' ? SHORTEST_DROPPED : sizeof(DOTS))) {
