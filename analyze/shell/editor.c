@@ -186,7 +186,7 @@ struct editor *editor_open(completer *complete, void *context)
 	el_set(editor->line, EL_PROMPT, give_prompt);
 	el_set(editor->line, EL_GETCFN, read_character);
 	el_set(editor->line, EL_HIST, history, editor->history);
-	el_set(editor->line, EL_ADDFN, "complete", "Complete a name", complete_word);
+	el_wset(editor->line, EL_ADDFN, L"complete", L"Complete a name", complete_word);
 	el_set(editor->line, EL_BIND, "^I", "complete", NULL);
 	el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
