@@ -45,6 +45,6 @@ def wrapper(tools: Tools) -> None:
         crash = [str(tools.build / f"targets/ranks.{library}"), "crash", "5"]
         ours, bare = (failing_time([*launcher, "-n", "64", *prefix, *crash]) for prefix in (wrap, []))
         files = list(Path().glob("out.*"))
-        row(f"wrapped: a {library} job of 64 that crashes, leaving {len(files)} files", ms(ours), f"bare {ms(bare)}", ours / bare)
+        row(f"wrapped: {library}, one of 64 ranks crashes, leaving {len(files)} files", ms(ours), f"bare {ms(bare)}", ours / bare)
         for path in files:
             path.unlink()
