@@ -68,7 +68,6 @@ void visit_begin(struct visit *visit, struct guest *guest)
 	visit->guest = guest;
 	visit->outer = current;
 	visit->host_locale = uselocale(guest->locale);
-
 	current = visit;
 }
 

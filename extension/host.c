@@ -33,7 +33,8 @@ char *host_adopt(const sqlite3_api_routines *api)
 		return api->mprintf("panalyze needs virtual tables and sqlite3_deserialize, and "
 				    "this SQLite was built without one of them");
 	pthread_mutex_lock(&lock);
-	host = host ?: api;
+	if (!host)
+		host = api;
 	pthread_mutex_unlock(&lock);
 	return host == api
 		       ? NULL

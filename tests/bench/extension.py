@@ -7,6 +7,7 @@ from bench import FRAMES, LOCALS, Tools, median_time, ms, row, running
 IN_PYTHON = """
 import sqlite3, sys
 db = sqlite3.connect(":memory:")
+db.text_factory = lambda raw: raw.decode(errors="backslashreplace")
 db.enable_load_extension(True)
 db.load_extension(sys.argv[1])
 db.execute("select panalyze_open('out.core')")

@@ -15,6 +15,7 @@ ALL = "select * from findings; select * from frames; select * from waits; select
 
 def connect(*words: str, path: str = ":memory:") -> sqlite3.Connection:
     db = sqlite3.connect(path, uri=True)
+    db.text_factory = lambda raw: raw.decode(errors="backslashreplace")
     db.enable_load_extension(True)
     db.load_extension("panalyze")
     if words:
