@@ -24,11 +24,6 @@ struct error *session_register(struct session *session, sqlite3 *database, const
 		       : NULL;
 }
 
-static struct error *gather(struct inputs *inputs, struct sql_needs needs)
-{
-	return inputs_add_paths(inputs) ?: inputs_add_running(inputs, needs);
-}
-
 struct error *session_open(struct session *session, const char *asked)
 {
 	const struct options *options = session->options;
@@ -39,7 +34,10 @@ struct error *session_open(struct session *session, const char *asked)
 	if (options->ompd_library && !world->ompd)
 		TRY(error_wrap(ompd_open(options->ompd_library, &world->ompd), "--ompd-library"));
 	needs.memory |= world->ompd && needs.openmp; /* only the library knows what it will read */
-	TRY(gather(&inputs, needs));
+	TRY(inputs_add_paths(&inputs));
+	TRY(inputs_add_running(&inputs, needs));
+	if (session_has_inputs(session) && !inputs.snapshots.count && !inputs.databases.count)
+		return error_new("no input can be read any more");
 	world_empty(world);
 	world->catalog.paths = options->paths;
 	world->detail = options->detail;
@@ -49,12 +47,6 @@ struct error *session_open(struct session *session, const char *asked)
 
 	session->unreadable = inputs.unreadable;
 	return error;
-}
-
-struct error *session_forget(struct session *session)
-{
-	world_forget(&session->world);
-	return NULL;
 }
 
 void session_close(struct session *session)

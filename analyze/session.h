@@ -29,7 +29,5 @@ bool session_has_inputs(const struct session *session);
 struct printer session_printer(const struct session *session, const struct script *script);
 /* After queries: says on standard error what their results lack. Fails if an input was damaged. */
 struct error *session_report(struct session *session);
-/* Discards all that queries have worked out, as is needed after one was cancelled. */
-struct error *session_forget(struct session *session);
 /* Frees the world. The connection is the caller's to close, and may run no more queries. */
 void session_close(struct session *session);

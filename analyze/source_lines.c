@@ -80,6 +80,5 @@ void source_excerpt(struct buffer *out, const struct source_text *source, uint64
 		free(lines.items[i]);
 	}
 	if (out->size && source->doubtful)
-		buffer_add_text(out,
-				"\n(from a copy that is newer than the program, and may differ)");
+		buffer_add_text(out, "\n(from a copy, which may differ from what was compiled)");
 }

@@ -77,7 +77,7 @@ struct world {
 void world_add(struct world *world, struct snapshot *snapshot);
 void world_add_saved(struct world *world, struct saved *saved);
 
-/* Frees all that queries have worked out. */
+/* Frees all that queries have worked out, as is needed after one was cancelled. */
 void world_forget(struct world *world);
 /* Frees the inputs too. The catalog stays, and more can be added. */
 void world_empty(struct world *world);

@@ -376,7 +376,7 @@ TEST(source_is_shown_only_if_it_is_the_programs_own)
 	assert_string_equal(source_in(""), "newer,");
 	assert_contains(output_of("panalyze snap.core"), "the file is newer than the program");
 	output_of("mv src/bank.c away");
-	assert_contains(output_of("panalyze snap.core --source-dir away"), "and may differ");
+	assert_contains(output_of("panalyze snap.core --source-dir away"), "which may differ");
 	output_of("mkfifo src/bank.c");
 	assert_string_equal(source_in(""), "not found,");
 	output_of("cp away/bank.c secret; touch -d yesterday secret; ln -sf ../secret src/bank.c");

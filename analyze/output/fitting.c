@@ -53,8 +53,10 @@ static void measure(struct fitting *fitting, bool brief)
 
 		text_escape(&fit->name, text_bytes(column->name), "");
 	}
+	if (!fitting->fits.count)
+		return;
 	array_each(fragment, &fitting->rows->fragments) {
-		struct fit *fit = &fitting->fits.items[index % fitting->fits.count];
+		struct fit *fit = &fitting->fits.items[index];
 
 		for (enum shortening each = KEEP_WHOLE; each < SHORTENINGS; each++) {
 			if (fragment->width <= fit->needs[each])
@@ -66,6 +68,7 @@ static void measure(struct fitting *fitting, bool brief)
 		}
 		fit->shown |= !fragment->is_null && fragment->size;
 		index += fragment->ends_cell;
+		index = index < fitting->fits.count ? index : 0;
 	}
 }
 

@@ -159,11 +159,12 @@ static void add_csv_text(struct buffer *out, struct bytes text)
 	buffer_add(out, "\"", quoted);
 }
 
-static void hold_fragment(struct printer *printer, struct printed_column *column, size_t start,
-			  size_t width, bool last)
+static struct fragment *hold_fragment(struct printer *printer, struct printed_column *column,
+				      size_t start, size_t width, bool last)
 {
-	array_add(&printer->grid.fragments, start, printer->grid.text.size - start, width, last);
 	column->width = MAX(column->width, MIN(width, WIDEST_COLUMN));
+	return array_add(&printer->grid.fragments, start, printer->grid.text.size - start, width,
+			 last);
 }
 
 static void hold_cell(struct printer *printer, struct printed_column *column, struct cell cell,
@@ -184,8 +185,8 @@ static void hold_cell(struct printer *printer, struct printed_column *column, st
 		hold_fragment(
 			printer, column, start,
 			text_escape(&printer->grid.text, (struct bytes){ rest.data, size }, ""),
-			!newline);
-		array_last(&printer->grid.fragments)->is_null = !cell.type;
+			!newline)
+			->is_null = !cell.type;
 		if (!newline)
 			return;
 		rest = (struct bytes){ newline + 1, rest.size - size - 1 };

@@ -118,10 +118,11 @@ static unsigned char complete_word(EditLine *line, int key)
 {
 	struct editor *editor = editor_of(line);
 	const LineInfo *info = el_line(line);
-	AUTO_FREE char *whole = strndup(info->buffer, (size_t)(info->lastchar - info->buffer));
+	AUTO_WORDS words = { 0 };
+	const char *whole =
+		arena_copy(&words.arena, info->buffer, (size_t)(info->lastchar - info->buffer));
 	size_t end = (size_t)(info->cursor - info->buffer), start = end, common = SIZE_MAX;
 	AUTO_ARRAY text_list matches = { 0 };
-	AUTO_WORDS words = { 0 };
 
 	(void)key;
 	while (start && (isalnum((unsigned char)whole[start - 1]) || whole[start - 1] == '_' ||
@@ -129,10 +130,7 @@ static unsigned char complete_word(EditLine *line, int key)
 		start--;
 	if (end <= strspn(whole, " ")) /* as in pasted SQL */
 		return el_insertstr(line, "    ") ? CC_ERROR : CC_REFRESH;
-
-	AUTO_FREE char *before = strndup(whole, start);
-
-	editor->complete(editor->context, before, whole, &words);
+	editor->complete(editor->context, arena_copy(&words.arena, whole, start), whole, &words);
 	array_each(word, &words.list) {
 		if (strncasecmp(*word, whole + start, end - start) != 0)
 			continue;

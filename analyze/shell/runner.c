@@ -79,7 +79,8 @@ static struct error *print(struct runner *runner, const struct script *script)
 		return error;
 	work_cancelled = false;
 	error_free(error);
-	return session_forget(runner->session) ?: error_new("cancelled");
+	world_forget(&runner->session->world);
+	return error_new("cancelled");
 }
 
 /* Memory is never read later and joined to stacks from before. */

@@ -120,8 +120,8 @@ static void describe_build(struct search *search, struct loaded_module *module)
 	search->built = search->program->device->taken_at;
 	if (main && main->on_disk && !stat(main->path, &status)) {
 		search->built = known(modified_at(&status));
-		if (*main->path == '/' && text_equal(main->path, module->module.path) && dwarf &&
-		    dwarf->on_disk) {
+		if (module->verified && *main->path == '/' &&
+		    text_equal(main->path, module->module.path) && dwarf && dwarf->on_disk) {
 			AUTO_FREE char *real = realpath(main->path, NULL);
 
 			search->owner =
@@ -142,7 +142,7 @@ struct source_text source_find(struct program *program, struct loaded_module *mo
 		search.checksums = line_program_checksums(unit);
 	describe_build(&search, module);
 	array_each(folder, &paths->source_directories)
-		for (const char *tail = path; tail; tail = strchr(tail + !!*tail, '/'))
+		for (const char *tail = path; *tail; tail = strchrnul(tail + 1, '/'))
 			try_file(&search, *folder, tail);
 	if (paths->sysroot)
 		try_file(&search, paths->sysroot, path);
