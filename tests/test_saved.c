@@ -53,7 +53,9 @@ TEST(databases_give_the_rows_and_ids_of_their_inputs)
 	assert_every_table("whole.db", expected);
 	assert_every_table("a.db b.db c.db", expected);
 	assert_every_table("a.core bc.db", expected);
-	assert_string_equal(output_of("panalyze a.db bc.db"), output_of("panalyze %s", expected));
+	/* A database holds no source. */
+	assert_string_equal(output_of("panalyze a.db bc.db"),
+			    output_of("panalyze %s | sed '/^source_lines$/,/^$/d'", expected));
 
 	const char *joined = "select count(*), sum(thread * depth) from threads join lanes using "
 			     "(thread) join frames using (thread, lane) join stack_members using "
