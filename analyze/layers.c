@@ -3,6 +3,7 @@
 #include "analyze/openmp.h"
 #include "lib/base/text.h"
 #include "lib/code/routine.h"
+#include "lib/debuginfo/unwind.h"
 
 #define MOST_JUMPS 4
 
@@ -150,11 +151,9 @@ static void find_entry(const struct actor *actor, struct excursion *excursion)
 struct excursion actor_excursion(struct actor *actor)
 {
 	const struct frame *frames = actor_trace(actor)->trace.frames.items;
-	struct excursion excursion = { frames, frames ? frames + actor->trace.frames.count : NULL };
+	struct excursion excursion = { trace_scene(&actor->trace),
+				       frames ? frames + actor->trace.frames.count : NULL };
 
-	array_each(frame, &actor->trace.frames)
-		if (actor->thread->fault && frame->origin == FROM_SIGNAL_CONTEXT)
-			excursion.first = frame;
 	for (const struct frame *frame = excursion.first; !excursion.site && frame != excursion.end;
 	     frame++)
 		if ((excursion.site = frame_program_place(actor, frame)))

@@ -243,6 +243,14 @@ TEST(a_crash_has_its_line_and_an_overflow_its_stack_size)
 	}
 }
 
+TEST(a_fault_in_another_signals_handler_is_the_crash)
+{
+	output_of("cc -D_GNU_SOURCE -g -pthread -o crash $SOURCE/tests/targets/crash.c");
+	assert_int_equal(run("pcap -o snap.core -- ./crash").status, 128 + SIGSEGV);
+	assert_contains(query("snap.core", "select message from findings"), " in fault (");
+	assert_query("snap.core", "select sum(in_handler) from frames", "0");
+}
+
 /* gfortran's handler runs on a thread that was waiting, and raises the signal again. */
 TEST(a_hang_that_was_ended_by_a_signal_is_no_crash)
 {

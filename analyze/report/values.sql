@@ -3,7 +3,7 @@ with frame as materialized (
     select position, thread, lane, function, min(depth) as depth
     from report.suspects cross join threads using (thread) cross join frames using (thread)
     where lane = coalesce((select lane from faults f where f.thread = threads.thread), first_lane)
-      and layer = 'program' and function is not null
+      and layer = 'program' and not in_handler and function is not null
     group by thread)
 select thread, function, name, type,
        coalesce(iif(type glob '*[*]' and typeof(value) = 'integer', hex64(value), value),

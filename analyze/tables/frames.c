@@ -1,5 +1,6 @@
 #include "analyze/layers.h"
 #include "analyze/table.h"
+#include "lib/debuginfo/unwind.h"
 
 static const char *const origin_names[] = {
 	[FROM_REGISTERS] = "registers",
@@ -74,6 +75,8 @@ static struct cell frame_cell(struct row *row, int column)
 		return stack_pointer(row, call);
 	case frames_layer:
 		return cell_text(layer_names[call_layer(actor, call)]);
+	case frames_in_handler:
+		return cell_integer(!row->lane->own && call->frame < trace_scene(&actor->trace));
 	case frames_found_by:
 		return cell_text(origin_names[call->frame->origin]);
 	default:

@@ -183,10 +183,11 @@ static void look_beneath_handler(struct program *program, const struct thread *t
 	struct trace trace;
 
 	trace_unwind(&trace, program, thread);
-	array_each(frame, &trace.frames)
-		if (frame->origin == FROM_SIGNAL_CONTEXT ||
-		    (frame->origin == FROM_REGISTERS && !thread->syscall.known))
-			enter_interrupted_frame(program, frame, blockage);
+
+	const struct frame *scene = trace_scene(&trace);
+
+	if (scene && (scene != trace.frames.items || !thread->syscall.known))
+		enter_interrupted_frame(program, scene, blockage);
 	array_free(&trace.frames);
 }
 

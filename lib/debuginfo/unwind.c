@@ -344,3 +344,13 @@ void trace_unwind(struct trace *trace, struct program *program, const struct thr
 {
 	trace_unwind_lane(trace, program, thread, NULL, &program->arena);
 }
+
+const struct frame *trace_scene(const struct trace *trace)
+{
+	if (trace->frames.count && trace->thread->fault &&
+	    trace->program->snapshot->signal_sender.known)
+		for (size_t i = trace->frames.count; i--;)
+			if (trace->frames.items[i].origin == FROM_SIGNAL_CONTEXT)
+				return &trace->frames.items[i];
+	return trace->frames.items;
+}

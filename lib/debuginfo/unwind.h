@@ -13,6 +13,11 @@ void trace_unwind(struct trace *trace, struct program *program, const struct thr
 /* That of a lane with state of its own. Saved registers go into `arena`. */
 void trace_unwind_lane(struct trace *trace, struct program *program, const struct thread *thread,
 		       const struct lane *lane, struct arena *arena);
+/*
+ * The frame that a fatal signal found, if its handler then raised it again; else the innermost. A
+ * fault in the handler of some other signal is the crash itself.
+ */
+const struct frame *trace_scene(const struct trace *trace);
 /* Fills in the innermost frame, which comes with room for its registers. */
 void frame_from_registers(struct frame *frame, const struct program *program,
 			  const struct thread *thread);

@@ -7,13 +7,7 @@ place as not materialized (
            coalesce((select ' in ' || coalesce(function, hex64(f.pc))
                             || coalesce(' (' || file || ':' || line || ')', '')
                      from frames f
-                     where f.thread = t.thread
-                       and (t.fault is null or depth >= (
-                           select coalesce(max(depth), 0) from frames
-                           where thread = t.thread and found_by = 'signal-context'
-                             and not inlined) - (
-                           select count(*) from frames
-                           where thread = t.thread and found_by = 'signal-context' and inlined))
+                     where f.thread = t.thread and not in_handler
                      order by layer <> 'program', function is null and depth = 0, depth
                      limit 1), '') as words
     from threads t),
@@ -172,6 +166,11 @@ finding (severity, snapshot, kind, thread, message) as (
            'Thread ' || thread || ' crashed with ' || fault
            || coalesce(' at address ' || hex64(fault_address), '')
            || (select words from place p where p.thread = e.thread) || '.'
+           || coalesce((select char(10) || 'It was raised by a signal handler, in ' || function
+                               || coalesce(' (' || file || ':' || line || ')', '') || '.'
+                        from frames f
+                        where f.thread = e.thread and in_handler and layer = 'program'
+                        order by depth), '')
     from ended e
     where not from_outside and thread not in (select thread from overflow)
 
