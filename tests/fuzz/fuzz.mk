@@ -1,0 +1,24 @@
+# Included by the Makefile. Each tests/fuzz/NAME.c is a fuzzer; support/fuzz.h says what it defines.
+
+FUZZ_SECONDS ?= 300
+FUZZ_CC ?= clang
+FUZZ_BUILD := $(BUILD)/fuzz
+FUZZERS := $(or $(ONLY),$(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c)))
+FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/fuzz/support/*.c))
+
+.PHONY: fuzz fuzzers
+
+$(BUILD)/fuzzers/%: $(BUILD)/objects/tests/fuzz/%.o $(FUZZ_SUPPORT) $(ARCHIVE)
+	@mkdir -p $(@D)
+	@echo LINK $@
+	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=arena_alloc -o $@ $^ $(LIBRARIES) -lm -ldl
+
+fuzzers:
+	@scripts/install-packages fuzz
+	@$(MAKE) --no-print-directory BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' SANITIZE=1 \
+		CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link' \
+		$(FUZZERS:%=$(FUZZ_BUILD)/fuzzers/%)
+
+# The plain programs write the seeds.
+fuzz: all fuzzers
+	@BUILD=$(BUILD) FUZZ_SECONDS=$(FUZZ_SECONDS) tests/fuzz/run $(FUZZERS)

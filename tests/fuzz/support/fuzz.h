@@ -1,0 +1,23 @@
+/* What every fuzzer shares. It runs in a folder of its own, which lasts from one run to the next.
+ */
+#pragma once
+
+#include "lib/base/bytes.h"
+
+/*
+ * A fuzzer defines these. The first runs once in a new folder, and makes seeds and other files from
+ * our own programs and writers. The second, which is optional, runs at every start.
+ */
+void fuzz_make_seeds(void);
+void fuzz_start(void);
+void fuzz_one(struct bytes input);
+
+void fuzz_add_seed(struct bytes seed);
+/* Must succeed. pcap, panalyze and snapshot-of are on its PATH, and $SOURCE names the project. */
+void fuzz_shell(const char *format, ...) PRINTF_LIKE(1);
+/* A path to a file in memory with these contents, until the next call. */
+const char *fuzz_file(struct bytes contents);
+
+#define FUZZ_CHECK(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
+
+__attribute__((noreturn)) void fuzz_fail(const char *condition, const char *file, int line);
