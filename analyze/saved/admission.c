@@ -1,5 +1,6 @@
 #include "analyze/saved/admission.h"
 
+#include "analyze/chapel.h"
 #include "analyze/saved/reading.h"
 #include "analyze/table.h"
 #include "lib/base/text.h"
@@ -91,6 +92,58 @@ static struct error *drop_repeats(saved_list *databases, struct world *world)
 	return error;
 }
 
+static uint64_t input_log_key(const struct locale *locale)
+{
+	AUTO_FREE char *format = must_format("1.%d", locale->header.minor);
+
+	return cell_hash(cell_hash(cell_hash(0, cell_text(locale->header.run)), cell_text(format)),
+			 cell_integer(locale->header.locale));
+}
+
+static uint64_t saved_log_key(struct saved_table *table, size_t row)
+{
+	uint64_t key = cell_hash(0, saved_cell(table, row, locales_run));
+
+	key = cell_hash(key, saved_cell(table, row, locales_format));
+	return cell_hash(key, saved_cell(table, row, locales_locale));
+}
+
+/* Returns whether no other holder has it. */
+static bool note_log(struct map *holders, uint64_t key, void *holder)
+{
+	void *before = map_get(holders, key);
+
+	map_put(holders, key, holder);
+	return !before || before == holder;
+}
+
+/* Among snapshots, the longest copy of a Chapel log counts. A database cannot give its copy up. */
+static struct error *refuse_repeated_logs(struct world *world)
+{
+	struct error *error = NULL;
+	struct map holders = { 0 };
+
+	array_each(input, &world->inputs) {
+		const struct locale *locale = input_locale(world, *input);
+
+		if (locale)
+			note_log(&holders, input_log_key(locale), world);
+	}
+	array_each(saved, &world->saved) {
+		struct saved_table *table = saved_has_table(*saved, locales_schema.name)
+						    ? saved_table(*saved, &locales_schema)
+						    : NULL;
+
+		for (size_t row = 0; table && !error && row < table->count; row++)
+			if (!note_log(&holders, saved_log_key(table, row), *saved))
+				error = error_new("%s has a Chapel log that another input has too, "
+						  "which would count twice; leave one out",
+						  (*saved)->path);
+	}
+	map_free(&holders, NULL);
+	return error;
+}
+
 /* Saved stacks can be joined further, but not told apart again. */
 static struct error *settle_detail(struct world *world)
 {
@@ -125,5 +178,7 @@ struct error *saved_admit(saved_list *databases, struct world *world)
 		if (*saved)
 			world_add_saved(world, *saved);
 	array_free(databases);
+	if (world->saved.count)
+		TRY(refuse_repeated_logs(world));
 	return settle_detail(world);
 }
