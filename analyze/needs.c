@@ -40,9 +40,8 @@ struct sql_needs sql_needs(const char *sql)
 {
 	static const char *const memory[] = { "variables", "globals",	  "eval",	"read_u",
 					      "read_f",	   "read_string", "read_bytes", NULL };
-	static const char *const openmp[] = { "omp_",	    "regions",	  "task",
-					      "icvs",	    "problems",	  "rank_state",
-					      "from ranks", "join ranks", NULL };
+	static const char *const openmp[] = { "omp_",	  "regions",	"task", "icvs",
+					      "problems", "rank_state", NULL };
 	static const char *const causes[] = { "waits", "findings", "stalled_seconds", NULL };
 	static const char *const chapel[] = { "task",  "locale", "tag",	     "transfer",
 					      "links", "events", "problems", NULL };
@@ -54,7 +53,8 @@ struct sql_needs sql_needs(const char *sql)
 	if (!sql)
 		return (struct sql_needs){ true, true, true, true, CHIP_MEMORY };
 	return (struct sql_needs){ mentions(sql, memory),
-				   mentions(sql, openmp) || mentions(sql, causes),
+				   mentions(sql, openmp) || mentions(sql, causes) ||
+					   (strcasestr(sql, "ranks") && selects_all(sql)),
 				   mentions(sql, causes),
 				   mentions(sql, gpu) || mentions(sql, memory),
 				   chip_extent(sql, mentions(sql, memory)),
