@@ -18,9 +18,9 @@ ONLY_WRITES = re.compile(r"^(pcap|mkdir) |--(html|db|dot|extract) ")
 
 
 def commands(page: str) -> Iterator[str]:
-    """An indented command goes on until its quotes are closed."""
+    """An indented command goes on until its quotes are closed. Part of an SQL file or a shell's input is none."""
     command = ""
-    for line in page.splitlines():
+    for line in re.sub(r"^ {4}(-- |\.[a-z]+$)(?:.*\n)+?(?=\n)", "", page, flags=re.MULTILINE).splitlines():
         if command or re.match(r" {4}(\$ )?(pcap|panalyze|mkdir|sqlite3 \S+\.db|select) ", line):
             command += line.strip().removeprefix("$ ") + "\n"
             if command.count('"') % 2 == 0 and not command.endswith("\\\n"):
