@@ -108,7 +108,8 @@ enum layer call_layer(const struct actor *actor, const struct call *call)
 								       : LAYER_PROGRAM;
 }
 
-const struct place *frame_program_place(const struct actor *actor, const struct frame *frame)
+/* The innermost of a frame's calls that is the program's own; or NULL. */
+static const struct place *frame_program_place(const struct actor *actor, const struct frame *frame)
 {
 	const struct places *places =
 		frame_layer(actor, frame)

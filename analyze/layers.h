@@ -11,8 +11,6 @@ enum layer { LAYER_PROGRAM, LAYER_SYSTEM, LAYER_OPENMP, LAYER_MPI };
 /* The first goes by the module alone. */
 enum layer frame_layer(const struct actor *actor, const struct frame *frame);
 enum layer call_layer(const struct actor *actor, const struct call *call);
-/* The innermost of a frame's calls that is the program's own; or NULL. */
-const struct place *frame_program_place(const struct actor *actor, const struct frame *frame);
 /* The runtime that a machine frame belongs to; or NULL. */
 const struct omp_runtime *frame_runtime(const struct actor *actor, const struct frame *frame);
 /* The symbol of a frame's function, or else the name that its caller called; or NULL. */

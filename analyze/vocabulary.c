@@ -9,7 +9,7 @@
 
 #define MOST_HOLDERS 6
 
-bool words_have(const struct words *words, const char *word)
+static bool words_have(const struct words *words, const char *word)
 {
 	array_each(known, &words->list)
 		if (!strcasecmp(*known, word))

@@ -15,7 +15,6 @@ struct words {
 #define AUTO_WORDS CLEANUP(words_free) struct words
 
 void words_add(struct words *words, const char *word);
-bool words_have(const struct words *words, const char *word); /* in any letter case */
 void words_free(struct words *words);
 
 /* Ours, and then those that the user has made. */

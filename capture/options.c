@@ -1,6 +1,6 @@
 #include "capture/options.h"
 
-#include "capture/output.h"
+#include "capture/naming.h"
 #include "lib/base/text.h"
 #include "lib/base/usage.h"
 

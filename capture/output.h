@@ -2,9 +2,6 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/snapshot/snapshot.h"
-
-#define SERIES_NUMBER "%05u"
 
 struct output {
 	int fd;		 /* seekable, whatever the destination */
@@ -12,15 +9,6 @@ struct output {
 	char *directory; /* where `fd` lies */
 	char *partial;	 /* its name, on a file system that has no unnamed files */
 };
-
-/* Expands %p, %r, %h, %t and %%. With no snapshot, only checks the pattern. */
-struct error *output_name(const char *pattern, const struct snapshot *snapshot, char **ret);
-
-/* With %r put in, if the process is one of several ranks and they would all get one name; to free.
- */
-char *output_pattern_apart(const char *pattern, const struct snapshot *process);
-/* NAME-2.core and so on, from 2; to free. */
-char *output_variant(const char *path, unsigned number);
 
 /* Refuses a folder, pipe or device. `directory` is where the file will be made, to free. */
 struct error *output_require_file(const char *pattern, char **directory);

@@ -4,6 +4,7 @@
 #include "capture/epiphany/epiphany.h"
 #include "capture/gpu/gpu.h"
 #include "capture/linux/process.h"
+#include "capture/naming.h"
 #include "capture/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"

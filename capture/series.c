@@ -28,7 +28,7 @@ static bool processes_have_ended(const struct series *series)
 	return series->processes.count;
 }
 
-bool series_is_over(const struct series *series)
+static bool series_is_over(const struct series *series)
 {
 	return series->taken &&
 	       (!series->every || series->taken == series->count || processes_have_ended(series));

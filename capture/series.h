@@ -27,10 +27,6 @@ void series_follow(struct series *series, pid_t pid);
 struct error *series_run(struct series *series, struct error *(*take)(void *context),
 			 void *context);
 
-/*
- * For a caller with a loop of its own: until series_is_over, sleep until `due`, and if
- * series_begin agrees, take a snapshot. Either way `due` moves on.
- */
-bool series_is_over(const struct series *series);
+/* For a caller that itself sleeps until `due`: whether to take one. Either way `due` moves on. */
 bool series_begin(struct series *series);
 void series_free(struct series *series);

@@ -3,6 +3,7 @@
 #include "analyze/saved/format.h"
 #include "analyze/saved/reading.h"
 #include "capture/linux/process.h"
+#include "capture/naming.h"
 #include "capture/output.h"
 #include "lib/base/clock.h"
 #include "lib/base/spelling.h"

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <histedit.h>
+#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -220,14 +221,6 @@ enum reading editor_read(struct editor *editor, const char *prompt, const char *
 	return editor->cancelled ? READ_CANCELLED : *line ? READ_LINE : READ_END;
 }
 
-static void make_folders_for(char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		mkdir(path, S_IRWXU);
-	}
-}
-
 /* The file is read again, since another shell may have added to it. libedit makes it private. */
 void editor_remember(struct editor *editor, const char *entry)
 {
@@ -239,7 +232,9 @@ void editor_remember(struct editor *editor, const char *entry)
 
 	History *saved = load_history(editor->history_path);
 
-	make_folders_for(editor->history_path);
+	AUTO_FREE char *path = must_copy(editor->history_path);
+
+	file_make_folders(dirname(path), S_IRWXU);
 	history(saved, &event, H_ENTER, entry);
 	if (history(saved, &event, H_SAVE, editor->history_path) < 0) {
 		text_notice("the history is not saved: %s: %m", editor->history_path);

@@ -1,7 +1,8 @@
 #include "capture/job/folder.h"
 
-#include "capture/output.h"
+#include "capture/naming.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
 
@@ -29,26 +30,6 @@ char *folder_file(const struct folder *folder, const struct job_process *process
 
 	return must_format("%s/%s.%s.%d." SERIES_NUMBER "%s", folder->path, kind, job_host(),
 			   process ? process->pid : 0, folder->number, suffix);
-}
-
-/* Every node may be doing the same at this moment. */
-static struct error *make_directories(char *path)
-{
-	for (char *end = path; *end;) {
-		end = strchrnul(end + 1, '/');
-
-		char kept = *end;
-
-		*end = '\0';
-
-		int cause = mkdir(path, 0777) ? errno : 0;
-
-		*end = kept;
-		errno = cause;
-		if (cause && cause != EEXIST && !kept)
-			return error_system("cannot create the folder %s", path);
-	}
-	return NULL;
 }
 
 struct survey {
@@ -133,5 +114,7 @@ struct error *folder_open(const char *pattern, const struct job *job, struct fol
 	struct error *error = output_name(pattern, now, &folder->path);
 
 	snapshot_destroy(now);
-	return error ?: make_directories(folder->path) ?: check_contents(job, folder);
+	if (!error && !file_make_folders(folder->path, 0777))
+		error = error_system("cannot create the folder %s", folder->path);
+	return error ?: check_contents(job, folder);
 }

@@ -2,6 +2,7 @@
 
 #include "capture/capture.h"
 #include "capture/linux/process.h"
+#include "capture/naming.h"
 #include "capture/saving.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

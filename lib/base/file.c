@@ -112,6 +112,17 @@ bool file_write_sparse(int fd, const uint8_t *data, size_t size, uint64_t offset
 	return file_write_at(fd, data + start, size - start, offset + start);
 }
 
+bool file_make_folders(const char *path, unsigned mode)
+{
+	AUTO_FREE char *above = must_copy(path);
+
+	for (char *slash = above; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(above, mode);
+	}
+	return !mkdir(path, mode) || errno == EEXIST;
+}
+
 int file_open_scratch(const char *directory)
 {
 	AUTO_FREE char *name = must_format("%s/.pcap-scratch-XXXXXX", directory);

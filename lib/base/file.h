@@ -25,6 +25,8 @@ bool file_is_one_too_many(int fd);
 bool file_checksum(int fd, uint64_t *ret);
 /* Leaves holes where the data has pages of zeros. */
 bool file_write_sparse(int fd, const uint8_t *data, size_t size, uint64_t offset);
+/* Makes the folder and those above it, even if others are doing so too. */
+bool file_make_folders(const char *path, unsigned mode);
 /* A private file that has no name. */
 int file_open_scratch(const char *directory);
 /* For large temporary files: /tmp often lives in memory. */

@@ -42,7 +42,8 @@ static const struct symbol *cold_part(struct loaded_module *module, const struct
 	return NULL;
 }
 
-uint32_t routine_node_at(const struct routine *routine, uint64_t address)
+/* The node that holds `address`, or NO_NODE. */
+static uint32_t routine_node_at(const struct routine *routine, uint64_t address)
 {
 	const struct node *node = range_find(&routine->nodes, address);
 

@@ -24,8 +24,6 @@ struct routine {
 
 /* The function that holds `address`; NULL if it has no symbol, or cannot all be decoded. */
 struct routine *routine_at(struct program *program, uint64_t address);
-/* The node that holds `address`, or NO_NODE. */
-uint32_t routine_node_at(const struct routine *routine, uint64_t address);
 /* The call that a frame is in, or the instruction that it would run next. */
 const struct node *routine_frame_node(struct program *program, const struct frame *frame,
 				      struct routine **routine);

@@ -17,7 +17,7 @@ static bool is_real(struct operand operand)
 	return operand.encoding == DW_ATE_float;
 }
 
-bool operand_is_signed(struct operand operand)
+static bool operand_is_signed(struct operand operand)
 {
 	return operand.encoding == DW_ATE_signed || operand.encoding == DW_ATE_signed_char;
 }
@@ -27,7 +27,7 @@ static int64_t as_signed(struct operand operand)
 	return sign_extend(operand.bits, operand.size * 8U);
 }
 
-double operand_real(struct operand operand)
+static double operand_real(struct operand operand)
 {
 	if (!is_real(operand))
 		return operand_is_signed(operand) ? (double)as_signed(operand)

@@ -3,8 +3,6 @@
 
 #include "lib/debuginfo/location.h"
 
-bool operand_is_signed(struct operand operand);
-double operand_real(struct operand operand);
 struct operand operand_from_real(double real, uint8_t size);
 /* To the type that `target` has. */
 struct operand operand_convert(struct operand from, struct operand target);
