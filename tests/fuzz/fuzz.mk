@@ -11,7 +11,7 @@ FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/fuzz/suppor
 $(BUILD)/fuzzers/%: $(BUILD)/objects/tests/fuzz/%.o $(FUZZ_SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
 	@echo LINK $@
-	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=arena_alloc -o $@ $^ $(LIBRARIES) -lm -ldl
+	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=arena_alloc,--wrap=file_open_regular -o $@ $^ $(LIBRARIES) -lm -ldl
 
 fuzzers:
 	@scripts/install-packages fuzz

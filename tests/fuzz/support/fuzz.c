@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,7 +19,10 @@
 int LLVMFuzzerInitialize(const int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 void *allocate_alone(struct arena *arena, size_t size) __asm__("__wrap_arena_alloc");
+int open_if_allowed(const char *path, uint64_t *size) __asm__("__wrap_file_open_regular");
+int open_any(const char *path, uint64_t *size) __asm__("__real_file_open_regular");
 
+static char *confined_to;
 static unsigned long executions;
 static clock_t started, allowed;
 
@@ -26,6 +30,23 @@ static clock_t started, allowed;
 void *allocate_alone(struct arena *arena, size_t size)
 {
 	return arena_adopt(arena, must_alloc(size, 1));
+}
+
+void fuzz_confine_files(void)
+{
+	confined_to = confined_to ?: get_current_dir_name();
+}
+
+int open_if_allowed(const char *path, uint64_t *size)
+{
+	const char *const folders[] = { confined_to, "/usr/lib/x86_64-linux-gnu/",
+					"/lib/x86_64-linux-gnu/", "/usr/lib/llvm-", NULL };
+
+	if (!confined_to ||
+	    (!strstr(path, "..") && (*path != '/' || text_starts_with_any(path, folders))))
+		return open_any(path, size);
+	errno = ENOENT;
+	return -1;
 }
 
 void fuzz_fail(const char *condition, const char *file, int line)
@@ -111,7 +132,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (++executions % 16 == 0 && clock() - started > allowed) {
 		fprintf(stderr, "fuzzed %lu inputs in %ld s of CPU time\n", executions,
 			(clock() - started) / CLOCKS_PER_SEC);
-		exit(EXIT_SUCCESS);
+		_exit(EXIT_SUCCESS);
 	}
 	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value = { MOST_CPU_SECONDS_AN_INPUT } },
 		  NULL);

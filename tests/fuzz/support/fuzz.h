@@ -17,6 +17,8 @@ void fuzz_add_seed(struct bytes seed);
 void fuzz_shell(const char *format, ...) PRINTF_LIKE(1);
 /* A path to a file in memory with these contents, until the next call. */
 const char *fuzz_file(struct bytes contents);
+/* From now on, a path that an input names is opened only in our folder, or if it is a library's. */
+void fuzz_confine_files(void);
 
 #define FUZZ_CHECK(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
 
