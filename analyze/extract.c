@@ -51,8 +51,9 @@ static struct error *write_file(const char *root, const char *path, const struct
 
 	if (fd < 0)
 		return errno == EEXIST ? NULL : error_system("cannot create %s", target);
-	for (size_t got; (got = source_read(source, piece, MIN(MIB, range_size(span) - done),
-					    span.start + done));
+	for (size_t got;
+	     (got = source_read(source, piece, to_size(MIN(MIB, range_size(span) - done)),
+				span.start + done));
 	     done += got)
 		if (!file_write_sparse(fd, piece, got, done))
 			return error_system("cannot write %s", target);

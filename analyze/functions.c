@@ -196,9 +196,9 @@ static struct cell read_bytes(struct request *request)
 
 	uint8_t *data = arena_alloc(&request->scratch, size);
 
-	return context_read(&context, at.space, at.address, data, size) < size
+	return context_read(&context, at.space, at.address, data, to_size(size)) < size
 		       ? NULL_CELL
-		       : (struct cell){ SQLITE_BLOB, .bytes = { data, size } };
+		       : (struct cell){ SQLITE_BLOB, .bytes = { data, to_size(size) } };
 }
 
 static struct cell name_address(struct request *request)

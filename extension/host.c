@@ -1,5 +1,7 @@
 #include "extension/host.h"
 
+#include "extension/jump.h"
+
 #include <pthread.h>
 #include <stddef.h>
 
@@ -9,12 +11,12 @@
 
 const sqlite3_api_routines *host;
 
-/* Weak, since guard.c steps into some. r11 holds no argument, even of a variadic call. */
+/* Weak, since guard.c steps into some. */
 #define FORWARD(name, member)                                                                      \
-	__asm__(".pushsection .text." #name ", \"ax\"\n"                                           \
-		".weak " #name "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n"     \
-		"mov host(%%rip), %%r11\njmp *%c0(%%r11)\n.popsection" ::"i"(                      \
-			offsetof(sqlite3_api_routines, member)));
+	__asm__(".pushsection .text." #name ", \"ax\"\n.balign 4\n"                                \
+		".weak " #name "\n.hidden " #name "\n.type " #name ", %%function\n" #name          \
+		":\n" JUMP_THROUGH_HOST                                                            \
+		".popsection" ::"i"(offsetof(sqlite3_api_routines, member)));
 
 __attribute__((used)) static void define_forwarders(void)
 {

@@ -37,7 +37,8 @@ struct error *format_parse(const char *name, enum format *ret)
 static void note_top(struct printer *printer)
 {
 	struct bytes rest = { printer->out.data, printer->out.size };
-	size_t room = printer->screen.rows - SPARE_ROWS, before = printer->lines, fitting = 0;
+	size_t room = printer->screen.rows - SPARE_ROWS, before = to_size(printer->lines),
+	       fitting = 0;
 
 	while (rest.size) {
 		text_take_line(&rest);

@@ -48,11 +48,12 @@ static struct error *map_file(struct saved *saved)
 	if (fd >= 0 && size < HEADER_SIZE)
 		return error_new("the database is cut");
 
-	const uint8_t *data = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+	const uint8_t *data =
+		fd < 0 ? MAP_FAILED : mmap(NULL, to_size(size), PROT_READ, MAP_SHARED, fd, 0);
 
 	if (data == MAP_FAILED)
 		return error_system("cannot read the database");
-	saved->mapping = (struct bytes){ data, size };
+	saved->mapping = (struct bytes){ data, to_size(size) };
 
 	uint64_t version = bytes_to_number(data + VERSION_AT, 4, true);
 

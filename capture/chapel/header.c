@@ -39,7 +39,7 @@ bool chapel_is_log(const struct dump *dump)
 {
 	char start[sizeof(CHAPEL_MAGIC) + LEEWAY] = "";
 
-	source_read(dump->source, start, MIN(sizeof(start) - 1, dump->size), dump->offset);
+	source_read(dump->source, start, to_size(MIN(sizeof(start) - 1, dump->size)), dump->offset);
 	return !strncmp(start + strspn(start, "\xef\xbb\xbf\r\n"), CHAPEL_MAGIC,
 			strlen(CHAPEL_MAGIC));
 }

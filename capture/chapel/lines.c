@@ -13,7 +13,8 @@ static void fill(struct chapel_lines *lines, uint64_t offset)
 		lines->window = must_resize(NULL, lines->capacity + PADDING, 1);
 
 	size_t got = source_read(dump->source, lines->window,
-				 MIN(lines->capacity, dump->size - offset), dump->offset + offset);
+				 to_size(MIN(lines->capacity, dump->size - offset)),
+				 dump->offset + offset);
 
 	memset(lines->window + got, 0, PADDING);
 	lines->held = (struct range){ offset, offset + got };
@@ -28,7 +29,7 @@ static const uint8_t *find_end(const struct chapel_lines *lines, uint64_t offset
 {
 	return range_has(lines->held, offset)
 		       ? memchr(held_at(lines, offset), '\n',
-				MIN(lines->held.end - offset, CHAPEL_LONGEST_LINE))
+				to_size(MIN(lines->held.end - offset, CHAPEL_LONGEST_LINE)))
 		       : NULL;
 }
 

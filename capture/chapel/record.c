@@ -1,7 +1,7 @@
 /* Logs run to gigabytes, so this reads many bytes at a time. A line's end stops every field. */
 #include "capture/chapel/record.h"
 
-#include <emmintrin.h>
+#include "capture/chapel/gaps.h"
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 #define LATEST_SECOND (UINT64_C(1) << 34)
@@ -74,15 +74,6 @@ static uint64_t eight_bytes(const void *at)
 
 	memcpy(&word, at, sizeof(word));
 	return word;
-}
-
-/* A bit for each space or control character among 16 bytes. */
-static uint64_t gaps_in_16(const uint8_t *at)
-{
-	__m128i bytes = _mm_loadu_si128((const __m128i *)at);
-
-	return (uint64_t)_mm_movemask_epi8(
-		_mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ')), bytes));
 }
 
 static const uint8_t *skip_word(const uint8_t *at)

@@ -165,7 +165,7 @@ static void close_node(struct chip *chip)
 	struct node *node = (struct node *)chip;
 
 	array_each(window, &node->windows)
-		munmap(window->mapped, range_size(window->range));
+		munmap(window->mapped, to_size(range_size(window->range)));
 	array_free(&node->windows);
 	close_pointee(&node->fd);
 }
@@ -173,7 +173,8 @@ static void close_node(struct chip *chip)
 static struct error *map(struct node *node, uint64_t address, uint64_t size, uint64_t offset,
 			 int protection)
 {
-	uint8_t *mapped = mmap(NULL, size, protection, MAP_SHARED, node->fd, (off_t)offset);
+	uint8_t *mapped =
+		mmap(NULL, to_size(size), protection, MAP_SHARED, node->fd, (off_t)offset);
 
 	if (mapped == MAP_FAILED)
 		return error_system("cannot map it where the HDF file says");

@@ -126,9 +126,9 @@ static uint64_t evidence(const struct program_file *program, const extent_list *
 
 		AUTO_FREE uint8_t *found = must_alloc(size, 1);
 
-		if (memory_read(memory, address, found, size) < size ||
+		if (memory_read(memory, address, found, to_size(size)) < size ||
 		    !same_code(section->contents + (range.start - section->range.start), found,
-			       size))
+			       to_size(size)))
 			return 0;
 		compared += is_local || address >> CORE_SHIFT == base >> CORE_SHIFT ? size : 0;
 	}

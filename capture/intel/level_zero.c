@@ -90,7 +90,7 @@ static ze_result_t read_set(struct session *session, ze_device_thread_t id, stru
 								    0, count, bytes);
 
 	if (!result)
-		array_add(&thread->registers, set->type, { bytes, size }, set->byteSize);
+		array_add(&thread->registers, set->type, { bytes, to_size(size) }, set->byteSize);
 	return result;
 }
 

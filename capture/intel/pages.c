@@ -99,7 +99,7 @@ static ssize_t read_page(const struct source *source, void *data, size_t size, u
 	struct pages *pages = (struct pages *)((char *)source - offsetof(struct pages, source));
 	uint64_t within = address % page_size(pages);
 
-	size = MIN(size, page_size(pages) - within);
+	size = to_size(MIN(size, page_size(pages) - within));
 	if (!pages_keep(pages, (struct range){ address, address + size }))
 		return -1;
 

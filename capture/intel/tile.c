@@ -61,9 +61,10 @@ bool tile_spool(struct tile *tile, size_t thread, enum tile_memory memory, struc
 	for (uint64_t done = 0, size; done < range_size(range); done += size) {
 		size = MIN(range_size(range) - done, PIECE_SIZE);
 		if (tile->spool_full || !tile_may_read(tile) ||
-		    !tile->read(tile, thread, memory, range.start + done, piece, size))
+		    !tile->read(tile, thread, memory, range.start + done, piece, to_size(size)))
 			return false;
-		if (!file_write_at(tile->spool->fd, piece, size, tile->spool_size + done)) {
+		if (!file_write_at(tile->spool->fd, piece, to_size(size),
+				   tile->spool_size + done)) {
 			work_report_error(
 				tile->work, "write the snapshot where there is more room",
 				error_system("some memory of %s is missing", tile->device->name));

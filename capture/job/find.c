@@ -181,7 +181,7 @@ struct error *job_find(const struct job_options *options, struct job *job)
 
 		placed = MAX(placed, here);
 	}
-	job->absent = placed - MIN(placed, job->processes.count);
+	job->absent = to_size(placed - MIN(placed, job->processes.count));
 	array_sort(&job->processes, compare_processes);
 	warn_of_repeats(job);
 	search_forget_candidates(&search);

@@ -42,12 +42,12 @@ static struct error *open_file(void *context, size_t index, struct capture_reque
 
 static struct error *read_back(void *first_page, uint64_t size, snapshot_list *out)
 {
-	void *core = mremap(first_page, 1, size, MREMAP_MAYMOVE);
+	void *core = mremap(first_page, 1, to_size(size), MREMAP_MAYMOVE);
 	struct snapshot *snapshot;
 
 	if (core == MAP_FAILED)
 		return error_system("cannot read its snapshot back");
-	TRY(core_read_opened((struct opened_file){ source_from_mapping(core, size), size },
+	TRY(core_read_opened((struct opened_file){ source_from_mapping(core, to_size(size)), size },
 			     &snapshot));
 	array_add(out, snapshot);
 	return NULL;

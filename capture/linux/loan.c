@@ -40,7 +40,7 @@ static bool search_code(const struct target *target, struct range range, struct 
 
 	for (uint64_t at = range.start; at < range.end && !(gadgets->syscall && gadgets->sigreturn);
 	     at += CODE_PIECE) {
-		struct bytes code = { piece, MIN(CODE_PIECE, range.end - at) };
+		struct bytes code = { piece, to_size(MIN(CODE_PIECE, range.end - at)) };
 
 		if (!read_exactly(target, at, piece, code.size))
 			break;

@@ -58,7 +58,8 @@ static bool read_entries(int pagemap, struct range range, enum page_choice choic
 	uint64_t unwanted = choice == PAGES_MODIFIED ? ENTRY_FILE : 0;
 
 	for (uint64_t at = range.start; at < range.end;) {
-		size_t size = MIN(sizeof(entries), (range.end - at) / page * sizeof(*entries));
+		size_t size =
+			to_size(MIN(sizeof(entries), (range.end - at) / page * sizeof(*entries)));
 		ssize_t got = pread(pagemap, entries, size, (off_t)(at / page * sizeof(*entries)));
 
 		if (got <= 0) {

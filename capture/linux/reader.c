@@ -245,8 +245,8 @@ static bool find_essentials(struct capture *capture, const struct target *from, 
 static struct error *find_wanted(struct capture *capture, bool *whole)
 {
 	struct snapshot *snapshot = capture->snapshot;
-	size_t worth_a_fork =
-		MAX(TASKS_WORTH_A_FORK, fork_shared_size(&capture->target) / BYTES_FORKED_PER_TASK);
+	size_t worth_a_fork = to_size(MAX(TASKS_WORTH_A_FORK, fork_shared_size(&capture->target) /
+								      BYTES_FORKED_PER_TASK));
 
 	TRY(regions_update(capture->target.directory, &snapshot->arena, &capture->regions));
 	stacks_find(&capture->tracer, &capture->regions, snapshot_host(snapshot), &capture->wanted);

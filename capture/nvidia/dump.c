@@ -212,11 +212,11 @@ static bool take_rows(struct reader *reader, const struct cuda_section *section,
 		      struct table *table)
 {
 	table->bytes = view_bytes(reader->file.view, section->offset, section->size);
-	table->row_size = section->row_size;
+	table->row_size = to_size(section->row_size);
 	if (section->size && (!table->bytes.data || section->row_size < least ||
 			      !spend(&reader->bytes_left, section->size)))
 		return false;
-	table->count = section->size ? section->size / section->row_size : 0;
+	table->count = to_size(section->size ? section->size / section->row_size : 0);
 	return true;
 }
 

@@ -39,7 +39,7 @@ bool directory_suits_dump(const struct gpu_request *request, const char *path)
 
 	if (statfs(path, &system))
 		return false;
-	return (system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC) ||
+	return (system.f_type != TMPFS_MAGIC && (uint32_t)system.f_type != RAMFS_MAGIC) ||
 	       (!request->options->all_memory &&
 		headroom_of(request->target->directory).memory >= ROOM_FOR_LIGHT_DUMP);
 }

@@ -22,7 +22,7 @@ static struct error *find_headers(struct cuda_file *file)
 	uint32_t counts = row_u32(start, offsetof(Elf64_Ehdr, e_shnum));
 	struct bytes first = view_bytes(view, header.sections_at, sizeof(Elf64_Shdr));
 
-	file->count = counts & UINT16_MAX ?: row_u64(first, offsetof(Elf64_Shdr, sh_size));
+	file->count = to_size(counts & UINT16_MAX ?: row_u64(first, offsetof(Elf64_Shdr, sh_size)));
 	file->names_index = counts >> 16 == SHN_XINDEX
 				    ? row_u32(first, offsetof(Elf64_Shdr, sh_link))
 				    : counts >> 16;
@@ -73,7 +73,7 @@ struct bytes cuda_file_strings(const struct cuda_file *file)
 		if (row_u32(header, offsetof(Elf64_Shdr, sh_type)) != SHT_STRTAB)
 			continue;
 
-		uint64_t name_at = cuda_file_section(file, file->names_index).offset +
+		uint64_t name_at = cuda_file_section(file, to_size(file->names_index)).offset +
 				   row_u32(header, offsetof(Elf64_Shdr, sh_name));
 
 		if (bytes_equal(view_bytes(file->view, name_at, sizeof(wanted)),

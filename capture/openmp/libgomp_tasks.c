@@ -157,8 +157,8 @@ static size_t read_depends(const struct omp_task *task, struct depend *out)
 {
 	const struct omp_runtime *runtime = task->runtime;
 	const struct libgomp_family *family = libgomp_family(runtime);
-	size_t count = MIN(omp_word(runtime, task->address + family->task_depend_count),
-			   MOST_COMPARED_DEPENDS);
+	size_t count = to_size(MIN(omp_word(runtime, task->address + family->task_depend_count),
+				   MOST_COMPARED_DEPENDS));
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t entry = task->address + family->task_size + i * DEPEND_SIZE;

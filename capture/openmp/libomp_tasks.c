@@ -26,12 +26,12 @@ enum {
 /* Of a task team: in version 14, and since priorities came before them. */
 static const uint16_t queue_array_offsets[] = { 72, 144 };
 
-static uint32_t field(const uint8_t *task, size_t offset)
+static uint32_t field(const uint8_t *task, uint64_t offset)
 {
 	return (uint32_t)bytes_to_number(task + offset, 4, false);
 }
 
-static uint64_t pointer(const uint8_t *task, size_t offset)
+static uint64_t pointer(const uint8_t *task, uint64_t offset)
 {
 	return bytes_to_number(task + offset, 8, false);
 }

@@ -87,7 +87,7 @@ struct bytes omp_writable_data(const struct omp_runtime *runtime, uint64_t *addr
 			span = (struct range){ segment.p_vaddr, segment.p_vaddr + segment.p_memsz };
 	*address = round_up(runtime->module->bias + span.start, 8);
 
-	size_t size = span.start < span.end ? MIN(range_size(span), DATA_LIMIT) : 0;
+	size_t size = to_size(span.start < span.end ? MIN(range_size(span), DATA_LIMIT) : 0);
 	uint8_t *data = must_alloc(size + 1, 1);
 
 	return (struct bytes){ data, program_read(program, *address, data, size) };

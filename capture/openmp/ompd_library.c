@@ -6,7 +6,7 @@
 
 static int allocate(uint64_t size, void **ret)
 {
-	return (*ret = calloc(1, size)) ? OMPD_OK : OMPD_ERROR;
+	return (*ret = calloc(1, to_size(size))) ? OMPD_OK : OMPD_ERROR;
 }
 
 static int release(void *memory)
@@ -54,7 +54,7 @@ static size_t read_some(struct ompd_target *target, uint64_t address, void *data
 	if (!target->reads_left)
 		return 0;
 	target->reads_left--;
-	return program_read(target->runtime->openmp->program, address, data, size);
+	return program_read(target->runtime->openmp->program, address, data, to_size(size));
 }
 
 static int read_memory(struct ompd_target *target, const struct thread *thread,
@@ -82,7 +82,8 @@ static int convert_order(struct ompd_target *target, const uint8_t *from, uint64
 			 uint64_t count, uint8_t *to)
 {
 	bool swapped = target->host->encoding.big_endian != (BYTE_ORDER == BIG_ENDIAN);
-	AUTO_FREE uint8_t *copy = memcpy(must_alloc(count + 1, unit + 1), from, unit * count);
+	AUTO_FREE uint8_t *copy =
+		memcpy(must_alloc(count + 1, unit + 1), from, to_size(unit * count));
 
 	for (uint64_t i = 0; i < unit * count; i++)
 		to[i] = copy[swapped ? i - i % unit + unit - 1 - i % unit : i];
@@ -92,7 +93,7 @@ static int convert_order(struct ompd_target *target, const uint8_t *from, uint64
 static int find_thread(struct ompd_target *target, uint64_t kind, uint64_t size, const void *id,
 		       const struct thread **ret)
 {
-	uint64_t wanted = bytes_to_number(id, MIN(size, 8), BYTE_ORDER == BIG_ENDIAN);
+	uint64_t wanted = bytes_to_number(id, to_size(MIN(size, 8)), BYTE_ORDER == BIG_ENDIAN);
 
 	array_each(thread, &target->host->threads) {
 		if (wanted == (kind == OMPD_ID_LWP ? thread->inner_tid

@@ -10,7 +10,7 @@ static void collect_mentions(const struct omp_thread *thread, struct map *mentio
 	const struct tracker *tracker = &thread->blockage.tracker;
 	uint64_t sp = round_down(tracker->registers[RSP], 8);
 	const struct mapping *stack = range_find(&program->space->mappings, sp);
-	size_t size = stack ? MIN(stack->range.end - sp, STACK_SEARCH_LIMIT) : 0;
+	size_t size = to_size(stack ? MIN(stack->range.end - sp, STACK_SEARCH_LIMIT) : 0);
 	AUTO_FREE uint64_t *words = must_alloc(size + sizeof(tracker->registers), 1);
 
 	memcpy(words, tracker->registers, sizeof(tracker->registers));

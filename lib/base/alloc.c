@@ -17,14 +17,14 @@ static void *checked(void *memory)
 	return memory;
 }
 
-void *must_alloc(size_t count, size_t size)
+void *must_alloc(uint64_t count, uint64_t size)
 {
-	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+	return checked(calloc(to_size(MAX(count, 1)), to_size(MAX(size, 1))));
 }
 
-void *must_resize(void *memory, size_t count, size_t size)
+void *must_resize(void *memory, uint64_t count, uint64_t size)
 {
-	return checked(reallocarray(memory, MAX(count, 1), size));
+	return checked(reallocarray(memory, to_size(MAX(count, 1)), to_size(size)));
 }
 
 void *must_share(size_t size)

@@ -21,13 +21,19 @@
 #define MIB (1024 * KIB)
 
 __attribute__((noreturn)) void out_of_memory(void);
-void *must_alloc(size_t count, size_t size); /* zeroed */
-void *must_resize(void *memory, size_t count, size_t size);
+void *must_alloc(uint64_t count, uint64_t size); /* zeroed */
+void *must_resize(void *memory, uint64_t count, uint64_t size);
 void *must_share(size_t size); /* zeroed, and shared with later forks; munmap frees it */
 char *must_copy(const char *text);
 char *must_format(const char *format, ...) PRINTF_LIKE(1);
 char *must_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 void free_pointee(void *pointer);
+
+/* On a 32-bit machine, too much becomes a size that cannot be allocated or mapped. */
+static inline size_t to_size(uint64_t value)
+{
+	return value == (size_t)value ? (size_t)value : SIZE_MAX;
+}
 
 static inline uint64_t round_up(uint64_t value, uint64_t unit)
 {

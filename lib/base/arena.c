@@ -10,7 +10,7 @@ void *arena_adopt(struct arena *arena, void *memory)
 	return memory;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_alloc(struct arena *arena, uint64_t size)
 {
 	if (size > BLOCK_SIZE / 4)
 		return arena_adopt(arena, must_alloc(size, 1));
@@ -20,13 +20,13 @@ void *arena_alloc(struct arena *arena, size_t size)
 		arena->left = BLOCK_SIZE;
 	}
 	arena->next += size;
-	arena->left -= size;
+	arena->left -= to_size(size);
 	return arena->next - size;
 }
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)
 {
-	void *copy = arena_alloc(arena, size + 1);
+	void *copy = arena_alloc(arena, (uint64_t)size + 1);
 
 	return size ? memcpy(copy, data, size) : copy;
 }

@@ -9,7 +9,7 @@ struct arena {
 	size_t left;
 };
 
-void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
+void *arena_alloc(struct arena *arena, uint64_t size); /* zeroed */
 /* The copy is followed by a NUL, so it serves as text too. */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 const char *arena_text(struct arena *arena, const char *text); /* NULL passes through */

@@ -37,18 +37,9 @@ bool bytes_from_hex(struct bytes text, uint8_t *data, size_t size)
 	return text.size == 2 * size;
 }
 
-unsigned __int128 bytes_to_wide(const uint8_t *data, size_t size, bool big_endian)
-{
-	unsigned __int128 value = 0;
-
-	for (size_t i = 0; i < size; i++)
-		value = value << 8 | data[big_endian ? i : size - 1 - i];
-	return value;
-}
-
 uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian)
 {
-	uint64_t wide;
+	uint64_t wide = 0;
 	uint32_t narrow;
 
 	if (size == sizeof(wide)) {
@@ -59,12 +50,14 @@ uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian)
 		memcpy(&narrow, data, size);
 		return big_endian ? be32toh(narrow) : le32toh(narrow);
 	}
-	return (uint64_t)bytes_to_wide(data, size, big_endian);
+	for (size_t i = 0; i < size; i++)
+		wide = wide << 8 | data[big_endian ? i : size - 1 - i];
+	return wide;
 }
 
 struct bytes cursor_take(struct cursor *cursor, uint64_t size)
 {
-	struct bytes taken = { cursor->left.data, size };
+	struct bytes taken = { cursor->left.data, to_size(size) };
 
 	if (size > cursor->left.size) {
 		cursor->overrun = true;
@@ -72,7 +65,7 @@ struct bytes cursor_take(struct cursor *cursor, uint64_t size)
 		return (struct bytes){ 0 };
 	}
 	if (size)
-		cursor->left = (struct bytes){ taken.data + size, cursor->left.size - size };
+		cursor->left = (struct bytes){ taken.data + size, cursor->left.size - taken.size };
 	return taken;
 }
 
@@ -113,7 +106,8 @@ const char *cursor_text(struct cursor *cursor)
 
 void buffer_grow(struct buffer *buffer, size_t size)
 {
-	buffer->capacity = MAX(buffer->size + size, MAX(buffer->capacity * 2, 64));
+	buffer->capacity =
+		MAX(to_size((uint64_t)buffer->size + size), MAX(buffer->capacity * 2, 64));
 	buffer->data = must_resize(buffer->data, buffer->capacity, 1);
 }
 
@@ -149,7 +143,7 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 
 void buffer_align(struct buffer *buffer, size_t unit)
 {
-	buffer_add(buffer, NULL, round_up(buffer->size, unit) - buffer->size);
+	buffer_add(buffer, NULL, to_size(round_up(buffer->size, unit) - buffer->size));
 }
 
 char *buffer_text(struct buffer *buffer)

@@ -25,7 +25,6 @@ bool bytes_equal(struct bytes a, struct bytes b);
 char *bytes_to_hex(struct bytes bytes);
 /* False unless the text is exactly that many bytes, in lower-case digits. */
 bool bytes_from_hex(struct bytes text, uint8_t *data, size_t size);
-unsigned __int128 bytes_to_wide(const uint8_t *data, size_t size, bool big_endian);
 uint64_t bytes_to_number(const uint8_t *data, size_t size, bool big_endian);
 
 static inline int64_t sign_extend(uint64_t value, unsigned bits)

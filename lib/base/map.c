@@ -32,7 +32,7 @@ uint64_t hash_text(uint64_t seed, const char *text)
 
 static struct map_slot *find_slot(const struct map *map, uint64_t key)
 {
-	for (size_t at = hash_number(0, key);; at++) {
+	for (size_t at = (size_t)hash_number(0, key);; at++) {
 		struct map_slot *slot = &map->slots[at & (map->capacity - 1)];
 
 		if (!slot->value || slot->key == key)

@@ -32,7 +32,7 @@ const char *arch_syscall_name(const struct arch *arch, uint64_t number)
 	return number < arch->syscall_count ? arch->syscall_names[number] : NULL;
 }
 
-bool syscall_was_waiting(const char *name, long result)
+bool syscall_was_waiting(const char *name, int64_t result)
 {
 	/* clone and its like start again if a signal is pending, though they never sleep. */
 	if (result == RESTART_NOINTR)

@@ -9,10 +9,24 @@
 /* Frames track the registers whose DWARF numbers are below this. */
 #define MOST_FRAME_REGISTERS 128
 
-typedef unsigned __int128 register_mask;
+/* A bit for each register: the first half has those below 64. The operators &, | and ~ apply. */
+typedef uint64_t register_mask __attribute__((vector_size(16), aligned(8)));
 
-#define REGISTER_BIT(number) ((register_mask)1 << (number))
-#define REGISTER_SPAN(first, last) (REGISTER_BIT((last) + 1) - REGISTER_BIT(first))
+/* Bits in their half. */
+#define REGISTER_BIT(number) (UINT64_C(1) << (number) % 64)
+#define REGISTER_SPAN(first, last) (REGISTER_BIT(last) - REGISTER_BIT(first) + REGISTER_BIT(last))
+
+static inline register_mask only_register(uint64_t number)
+{
+	return (register_mask){ number < 64 ? REGISTER_BIT(number) : 0,
+				number < 64 ? 0 : REGISTER_BIT(number) };
+}
+
+static inline bool has_register(register_mask mask, uint64_t number)
+{
+	return number < MOST_FRAME_REGISTERS &&
+	       (number < 64 ? mask[0] : mask[1]) & REGISTER_BIT(number);
+}
 
 /* One register, or `count` numbered ones that follow each other, in one of a thread's sets. */
 struct register_group {
@@ -106,13 +120,13 @@ const char *arch_syscall_name(const struct arch *arch, uint64_t number);
 /* Results that never reach a program: the kernel turns them into a restart, or into EINTR. */
 enum { RESTART_SYS = -512, RESTART_NOINTR = -513, RESTART_NOHAND = -514, RESTART_BLOCK = -516 };
 
-static inline bool is_restart_result(long result)
+static inline bool is_restart_result(int64_t result)
 {
 	return result == RESTART_BLOCK || (result >= RESTART_NOHAND && result <= RESTART_SYS);
 }
 
 /* Whether a system call that a stop left with this result had been waiting. */
-bool syscall_was_waiting(const char *name, long result);
+bool syscall_was_waiting(const char *name, int64_t result);
 
 /* The thread's; or with a lane, only those that the lane has to itself. */
 void arch_list_registers(const struct device *device, const struct thread *thread,

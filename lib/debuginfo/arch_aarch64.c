@@ -31,7 +31,7 @@ const struct arch arch_aarch64 = {
 	.pc = 32,
 	.link = 30,
 	.frame_registers = 80,
-	.preserved = REGISTER_SPAN(19, 29) | REGISTER_SPAN(72, 79),
+	.preserved = { REGISTER_SPAN(19, 29), REGISTER_SPAN(72, 79) },
 	/* The record may lie anywhere in its frame, so the caller's sp stays unknown. */
 	.frame_record = { true, 0, 8, 0 },
 	.code_address_flags = UINT64_C(0xffff) << 48, /* pointer authentication */

@@ -25,7 +25,7 @@ const struct arch arch_arm = {
 	.pc = 15,
 	.link = 14,
 	.frame_registers = 16,
-	.preserved = REGISTER_SPAN(4, 11),
+	.preserved = { REGISTER_SPAN(4, 11) },
 	.code_address_flags = 1, /* Thumb */
 	.tls = { .block_offset = 8 },
 	.syscall_arguments = { 0, 1, 2, 3, 4, 5 },

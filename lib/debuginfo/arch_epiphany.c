@@ -59,7 +59,7 @@ const struct arch arch_epiphany = {
 	.pc = NO_DWARF,
 	.link = CORE_LR,
 	.frame_registers = CORE_CONFIG,
-	.preserved = REGISTER_SPAN(4, 11) | REGISTER_BIT(15) | REGISTER_SPAN(28, 43),
+	.preserved = { REGISTER_SPAN(4, 11) | REGISTER_BIT(15) | REGISTER_SPAN(28, 43) },
 	.cfa_above_sp = 8,
 	.unknown_to_libdw = true,
 

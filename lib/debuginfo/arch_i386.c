@@ -60,7 +60,7 @@ const struct arch arch_i386 = {
 	.pc = 8,
 	.link = NO_DWARF,
 	.frame_registers = 9,
-	.preserved = REGISTER_BIT(3) | REGISTER_SPAN(5, 7),
+	.preserved = { REGISTER_BIT(3) | REGISTER_SPAN(5, 7) },
 	.frame_record = { true, 0, 4, 8, true },
 	.signal_stubs = { { LITERAL_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 20, signal_layout,
 			    COUNT_OF(signal_layout) },

@@ -105,7 +105,7 @@ static const char *const operands[UINT8_MAX + 1] = {
 static enum status read_field(const struct context *context, struct piece piece, uint64_t *ret)
 {
 	return location_read_number(context, &(struct location){ .pieces = &piece, .count = 1 },
-				    round_up(piece.bits, 8) / 8, ret);
+				    to_size(round_up(piece.bits, 8) / 8), ret);
 }
 
 /*

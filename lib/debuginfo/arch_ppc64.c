@@ -42,7 +42,7 @@ const struct arch arch_ppc64 = {
 	.pc = NO_DWARF,
 	.link = 65,
 	.frame_registers = 68, /* a signal frame gives the pc as number 67 */
-	.preserved = REGISTER_SPAN(13, 31) | REGISTER_SPAN(46, 63),
+	.preserved = { REGISTER_SPAN(13, 31) | REGISTER_SPAN(46, 63) },
 	/* qemu's; the kernel's stub starts by moving sp, and has unwind rules. */
 	.signal_stubs = { { LITERAL_BYTES("\xac\0\0\x38\x02\0\0\x44"), 376, signal_layout,
 			    COUNT_OF(signal_layout) } },

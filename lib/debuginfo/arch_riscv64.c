@@ -36,8 +36,8 @@ const struct arch arch_riscv64 = {
 	.pc = NO_DWARF,
 	.link = 1,
 	.frame_registers = 64,
-	.preserved = REGISTER_SPAN(3, 4) | REGISTER_SPAN(8, 9) | REGISTER_SPAN(18, 27) |
-		     REGISTER_SPAN(40, 41) | REGISTER_SPAN(50, 59),
+	.preserved = { REGISTER_SPAN(3, 4) | REGISTER_SPAN(8, 9) | REGISTER_SPAN(18, 27) |
+		       REGISTER_SPAN(40, 41) | REGISTER_SPAN(50, 59) },
 	.frame_record = { true, -16, -8, 0, true },
 	.signal_stubs = { { LITERAL_BYTES("\x93\x08\xb0\x08\x73\0\0\0"), 304, signal_layout,
 			    COUNT_OF(signal_layout) } },

@@ -41,7 +41,7 @@ const struct arch arch_s390x = {
 	.pc = NO_DWARF,
 	.link = 14,
 	.frame_registers = 32,
-	.preserved = REGISTER_SPAN(6, 13) | REGISTER_SPAN(24, 31),
+	.preserved = { REGISTER_SPAN(6, 13) | REGISTER_SPAN(24, 31) },
 	.cfa_above_sp = 160,
 	.signal_stubs = { { LITERAL_BYTES("\x0a\x77"), 184, signal_layout,
 			    COUNT_OF(signal_layout) },

@@ -48,7 +48,7 @@ const struct arch arch_x86_64 = {
 	.pc = 16,
 	.link = NO_DWARF,
 	.frame_registers = 17,
-	.preserved = REGISTER_BIT(3) | REGISTER_BIT(6) | REGISTER_SPAN(12, 15),
+	.preserved = { REGISTER_BIT(3) | REGISTER_BIT(6) | REGISTER_SPAN(12, 15) },
 	.frame_record = { true, 0, 8, 16, true },
 	.signal_stubs = { { LITERAL_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 40, signal_layout,
 			    COUNT_OF(signal_layout) } },

@@ -256,7 +256,8 @@ static struct maybe fortran_length(struct bounds *bounds, Dwarf_Die *type)
 		bounds->status
 			?: location_read_number(
 				   context, &location,
-				   size ?: context->program->device->encoding.word_size, &length);
+				   to_size(size ?: context->program->device->encoding.word_size),
+				   &length);
 	return known(length);
 }
 

@@ -173,7 +173,7 @@ enum status variable_number(const struct context *context, Dwarf_Die *variable, 
 
 	struct location location = location_evaluate(
 		context, context_expression(context, &attribute), (struct maybe){ 0 });
-	enum status status = location_read_number(context, &location, size, ret);
+	enum status status = location_read_number(context, &location, to_size(size), ret);
 
 	if (is_signed && !status)
 		*ret = (uint64_t)sign_extend(*ret, (unsigned)size * 8);

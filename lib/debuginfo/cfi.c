@@ -56,8 +56,9 @@ static void translate(struct image *image, const struct arch *arch, Dwarf_Frame 
 				  offset_from_cfa(operations, count));
 		else if (number == return_address && operations)
 			rule->outermost = true;
-		else if (number == return_address || arch->preserved >> number & 1)
-			rule->unchanged |= REGISTER_BIT(number);
+		else if (number == return_address ||
+			 has_register(arch->preserved, (uint64_t)number))
+			rule->unchanged |= only_register((uint64_t)number);
 	}
 	rule->count = registers.count;
 	rule->registers = arena_copy(&image->arena, registers.items,

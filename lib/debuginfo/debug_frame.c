@@ -256,9 +256,9 @@ static void publish(const struct arch *arch, const struct decoder *decoder, stru
 		rule->cfa = *expression_decode(decoder, cfa->block);
 	else if (cfa->kind == IS_OFFSET)
 		rule->cfa = one_operation(decoder->arena, DW_OP_bregx, cfa->number, cfa->operand);
-	rule->unchanged = arch->preserved | (rule->return_address < arch->frame_registers
-						     ? REGISTER_BIT(rule->return_address)
-						     : 0);
+	rule->unchanged = arch->preserved;
+	if (rule->return_address < arch->frame_registers)
+		rule->unchanged |= only_register(rule->return_address);
 	array_each(column, &run->row.columns) {
 		bool in_frame = column->number < arch->frame_registers;
 
@@ -267,7 +267,7 @@ static void publish(const struct arch *arch, const struct decoder *decoder, stru
 		else if (column->kind > SAME && (in_frame || arch->dialect))
 			array_push(&registers, rule_for(decoder, column));
 		if (column->kind == UNDEFINED && in_frame)
-			rule->unchanged &= ~REGISTER_BIT(column->number);
+			rule->unchanged &= ~only_register(column->number);
 		rule->outermost |=
 			column->kind == UNDEFINED && column->number == rule->return_address;
 	}

@@ -77,9 +77,9 @@ struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size)
 }
 
 struct elf_file *elf_file_from_source(const char *path, const struct source *source,
-				      uint64_t offset, size_t size)
+				      uint64_t offset, uint64_t length)
 {
-	size_t before = offset % (uint64_t)getpagesize();
+	size_t before = to_size(offset % (uint64_t)getpagesize()), size = to_size(length);
 
 	if (source->fd < 0) {
 		void *data = malloc(size); /* the size is only what a file claims */
@@ -89,7 +89,7 @@ struct elf_file *elf_file_from_source(const char *path, const struct source *sou
 			    : NULL;
 	}
 
-	char *mapped = mmap(NULL, before + size, PROT_READ | PROT_WRITE,
+	char *mapped = mmap(NULL, to_size(before + length), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_NORESERVE, source->fd, (off_t)(offset - before));
 
 	if (mapped == MAP_FAILED)
@@ -201,7 +201,7 @@ static int largest_first(const void *a, const void *b)
 /* Faulting in small pages would take as long as the unpacking itself. */
 static uint8_t *allocate_plain(size_t size)
 {
-	size_t rounded = round_up(size, HUGE_PAGE);
+	size_t rounded = to_size(round_up(size, HUGE_PAGE));
 	uint8_t *plain = size < HUGE_PAGE / 2 ? NULL : aligned_alloc(HUGE_PAGE, rounded);
 
 	if (!plain)
@@ -223,7 +223,8 @@ static void queue_if_packed(struct elf_file *file, Elf_Scn *section, packed_list
 
 	Elf_Data *data = elf_getdata(section, NULL);
 	struct cursor packed = { { data->d_buf, data->d_size } };
-	size_t size = compression.ch_size / BEST_RATIO > data->d_size ? 0 : compression.ch_size;
+	size_t size =
+		to_size(compression.ch_size / BEST_RATIO > data->d_size ? 0 : compression.ch_size);
 
 	cursor_take(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
 

@@ -27,7 +27,7 @@ struct elf_file *elf_file_open(const char *path);
 struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size);
 /* A file that lies inside another. */
 struct elf_file *elf_file_from_source(const char *path, const struct source *source,
-				      uint64_t offset, size_t size);
+				      uint64_t offset, uint64_t size);
 void elf_file_close(struct elf_file *file);
 
 /* A new descriptor for one that is `on_disk`; or -1. */

@@ -51,8 +51,8 @@ static bool is_repeat(struct walk *walk, Dwarf_Die *die)
 	    *block.data != DW_OP_addr)
 		return false;
 
-	uint64_t key =
-		hash_bytes(hash_text(0, die_text(die, DW_AT_name)), block.data, block.length);
+	uint64_t key = hash_bytes(hash_text(0, die_text(die, DW_AT_name)), block.data,
+				  to_size(block.length));
 	bool seen = map_get(&walk->addresses, key);
 
 	map_put(&walk->addresses, key, walk);

@@ -66,7 +66,7 @@ static bool returns_to(struct program *program, const struct frame *frame, struc
 	    !instruction_call_before(program, pc.value, &call))
 		return false;
 	for (int number = 0; number < GENERAL_REGISTERS; number++)
-		if (program->arch->preserved >> number & 1)
+		if (has_register(program->arch->preserved, (uint64_t)number))
 			frame_set_register(caller, number, tracker_register(tracker, number));
 	frame_set_register(caller, RSP, known(sp.value + sizeof(uint64_t)));
 	caller->pc = pc.value;

@@ -52,10 +52,9 @@ static struct survey survey_function(struct program *program, uint64_t pc)
 		if (!next.size)
 			return (struct survey){ 0 };
 		survey.leaves_handler |= next.flow == FLOW_LEAVE_HANDLER;
-		survey.written |=
-			next.flow == FLOW_CALL
-				? ~(uint64_t)(program->arch->preserved | REGISTER_BIT(CORE_SP))
-				: next.written;
+		survey.written |= next.flow == FLOW_CALL
+					  ? ~(program->arch->preserved[0] | REGISTER_BIT(CORE_SP))
+					  : next.written;
 		at += next.size;
 	}
 	return survey;
@@ -89,13 +88,13 @@ static enum step leave_handler(const struct trace *trace, const struct frame *fr
 		if (handler.written >> CORE_SP & 1)
 			return STEP_NO_RULE;
 		memcpy(caller->registers, frame->registers, CORE_CONFIG * sizeof(uint64_t));
-		caller->known = 0;
+		caller->known = (register_mask){ 0 };
 	} else {
 		for (int number = 0; number < CORE_CONFIG; number++)
 			if (!frame_register(caller, (uint64_t)number).known)
 				caller->registers[number] = frame->registers[number];
 	}
-	caller->known |= frame->known & ~(register_mask)handler.written;
+	caller->known |= frame->known & ~(register_mask){ handler.written };
 	caller->pc = epiphany_register(trace->thread, CORE_IRET).value;
 	caller->origin = FROM_INTERRUPT;
 	caller->past_fault = interrupt_in_hand(trace->thread) == INTERRUPT_EXCEPTION;

@@ -177,7 +177,7 @@ struct value eval_register(struct evaluator *evaluator, const char *name)
 	uint64_t bits = 0;
 	enum status status = location_read_number(
 		context, &(struct location){ { PIECE_REGISTER, .number = (uint64_t)number } },
-		type->size, &bits);
+		to_size(type->size), &bits);
 
 	return status ? value_lacking(context, type, status)
 		      : value_from_number(context, type, bits);

@@ -87,8 +87,9 @@ static struct operand base_type(struct machine *machine, uint64_t offset)
 
 static void load(struct machine *machine, struct piece from, uint64_t size, struct operand type)
 {
-	machine_fail(machine, location_read_number(machine->context, &(struct location){ from },
-						   size ?: word_size(machine), &type.bits));
+	machine_fail(machine,
+		     location_read_number(machine->context, &(struct location){ from },
+					  to_size(size ?: word_size(machine)), &type.bits));
 	push(machine, type);
 }
 

@@ -330,7 +330,7 @@ const struct expression *expression_of(struct unit *unit, const struct arch *arc
 		      &decoder.offset_size);
 	if (dwarf_formblock(attribute, &block))
 		return search_list(unit, &decoder, attribute, pc.value);
-	fixed = expression_decode(&decoder, (struct bytes){ block.data, block.length });
+	fixed = expression_decode(&decoder, (struct bytes){ block.data, to_size(block.length) });
 	map_put(&image->expressions, (uintptr_t)attribute->valp, (void *)fixed);
 	return fixed;
 }

@@ -196,9 +196,9 @@ static struct elf_file *rebuild_from_memory(const struct space *space, const str
 			return NULL;
 		}
 		if (stop > image.size)
-			buffer_add(&image, NULL, stop - image.size);
+			buffer_add(&image, NULL, to_size(stop - image.size));
 		memory_read(&space->memory, next->range.start, image.data + next->file_offset,
-			    size);
+			    to_size(size));
 	}
 	return image.size ? elf_file_from_memory(module->path, image.data, image.size) : NULL;
 }

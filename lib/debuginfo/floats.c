@@ -1,5 +1,6 @@
 /* Decodes the floating-point formats of every architecture, whatever this machine's own are. */
 #include "lib/base/text.h"
+#include "lib/base/wide.h"
 #include "lib/debuginfo/values.h"
 
 #include <math.h>
@@ -14,22 +15,26 @@ static const struct float_format binary16 = { 5, 10 }, bfloat16 = { 8, 7 }, bina
 				 binary64 = { 11, 52 }, binary128 = { 15, 112 },
 				 x87 = { 15, 63, true };
 
-static long double decode(const struct float_format *format, const uint8_t *bytes, bool big_endian)
+/* False if it is beyond the range of this machine's long double, which on ARM is a double. */
+static bool decode(const struct float_format *format, const uint8_t *bytes, bool big_endian,
+		   long double *ret)
 {
 	unsigned stored = format->fraction_bits + format->leading_bit_stored;
 	unsigned size = (1 + format->exponent_bits + stored) / 8,
 		 highest = (1U << format->exponent_bits) - 1;
-	unsigned __int128 bits = bytes_to_wide(bytes, size, big_endian);
-	unsigned __int128 one = (unsigned __int128)1 << format->fraction_bits;
-	unsigned exponent = (unsigned)(bits >> stored) & highest;
-	unsigned __int128 fraction = bits & (one - 1);
-	long double magnitude = fraction ? NAN : INFINITY;
+	struct wide bits = bytes_to_wide(bytes, size, big_endian);
+	unsigned exponent = (unsigned)wide_bits(bits, stored) & highest;
+	uint64_t low = low_bits(bits.low, format->fraction_bits),
+		 high = low_bits(bits.high, MAX(format->fraction_bits, 64) - 64);
+	long double significand = (exponent ? ldexpl(1, (int)format->fraction_bits) : 0) +
+				  ldexpl((long double)high, 64) + (long double)low;
+	long double magnitude = high || low ? NAN : INFINITY;
 
 	if (exponent != highest)
-		magnitude = ldexpl((long double)(exponent ? fraction | one : fraction),
-				   (int)MAX(exponent, 1) - (int)(highest / 2) -
-					   (int)format->fraction_bits);
-	return bits >> (size * 8 - 1) ? -magnitude : magnitude;
+		magnitude = ldexpl(significand, (int)MAX(exponent, 1) - (int)(highest / 2) -
+							(int)format->fraction_bits);
+	*ret = wide_bits(bits, size * 8 - 1) ? -magnitude : magnitude;
+	return exponent == highest || significand == 0 || (isfinite(magnitude) && magnitude != 0);
 }
 
 static bool is_named_binary128(const char *name)
@@ -50,7 +55,7 @@ enum status value_real(const struct value *value, long double *ret)
 		: type->size == 8  ? &binary64
 		: type->size == 16 ? &binary128
 				   : NULL;
-	size_t size = type->size;
+	size_t size = to_size(type->size);
 	uint8_t bytes[16];
 
 	if (size >= 10 && size <= 16 && program->arch && program->arch->x87_long_double && !plain) {
@@ -68,11 +73,13 @@ enum status value_real(const struct value *value, long double *ret)
 			type->unit ? die_text(unit_root(type->unit), DW_AT_producer) : NULL;
 
 		if (!producer || !strstr(producer, "ieeelongdouble")) {
-			*ret = decode(&binary64, bytes, big_endian) +
-			       decode(&binary64, bytes + 8, big_endian);
+			long double rest;
+
+			decode(&binary64, bytes, big_endian, ret);
+			decode(&binary64, bytes + 8, big_endian, &rest);
+			*ret += rest;
 			return STATUS_OK;
 		}
 	}
-	*ret = decode(format, bytes, big_endian);
-	return STATUS_OK;
+	return decode(format, bytes, big_endian, ret) ? STATUS_OK : STATUS_UNSUPPORTED;
 }

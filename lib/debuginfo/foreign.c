@@ -28,7 +28,7 @@ static void find_syscall(const struct device *host, struct thread *thread)
 static bool find_environment(struct snapshot *snapshot, struct range stack)
 {
 	struct encoding encoding = snapshot_host(snapshot)->encoding;
-	size_t word = encoding.word_size, size = range_size(stack);
+	size_t word = encoding.word_size, size = to_size(range_size(stack));
 	AUTO_FREE uint8_t *bytes = must_alloc(size + 1, 1);
 
 	if (memory_read(&snapshot_host_space(snapshot)->memory, stack.start, bytes, size) < size)

@@ -56,14 +56,13 @@ static inline uint64_t frame_lookup_pc(const struct frame *frame)
 
 static inline struct maybe frame_register(const struct frame *frame, uint64_t number)
 {
-	return number < MOST_FRAME_REGISTERS && frame->known >> number & 1
-		       ? known(frame->registers[number])
-		       : (struct maybe){ 0 };
+	return has_register(frame->known, number) ? known(frame->registers[number])
+						  : (struct maybe){ 0 };
 }
 
 static inline void frame_set_register(struct frame *frame, int number, struct maybe value)
 {
 	frame->registers[number] = value.value;
-	frame->known = value.known ? frame->known | REGISTER_BIT(number)
-				   : frame->known & ~REGISTER_BIT(number);
+	frame->known = value.known ? frame->known | only_register((uint64_t)number)
+				   : frame->known & ~only_register((uint64_t)number);
 }

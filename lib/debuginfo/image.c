@@ -131,7 +131,8 @@ static struct elf_file *open_mini_debug_info(struct elf_file *main)
 	if (!packed.size)
 		return NULL;
 	for (lzma_ret status = lzma_stream_decoder(&stream, MINI_DEBUG_LIMIT, 0);
-	     status == LZMA_OK && plain.size < MINI_DEBUG_LIMIT; plain.size = stream.total_out) {
+	     status == LZMA_OK && plain.size < MINI_DEBUG_LIMIT;
+	     plain.size = to_size(stream.total_out)) {
 		stream.avail_out = 64 * KIB;
 		stream.next_out = buffer_room(&plain, stream.avail_out);
 		status = lzma_code(&stream, LZMA_FINISH);

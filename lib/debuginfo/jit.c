@@ -46,7 +46,8 @@ static bool add_object(struct program *program, struct range object)
 
 	uint8_t *data = must_resize(NULL, range_size(object), 1);
 	const char *path = arena_format(&program->arena, "[jit %#" PRIx64 "]", object.start);
-	size_t size = memory_read(&program->space->memory, object.start, data, range_size(object));
+	size_t size = memory_read(&program->space->memory, object.start, data,
+				  to_size(range_size(object)));
 	struct elf_file *file =
 		elf_file_from_memory(path, data, size == range_size(object) ? size : 0);
 

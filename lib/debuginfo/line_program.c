@@ -14,7 +14,8 @@ struct line_machine {
 	struct cursor cursor, header;
 	Dwarf_Files *files;
 	struct bytes strings, operand_counts;
-	uint64_t version, offset_size, step, line_range, opcode_base;
+	uint64_t version, step, line_range, opcode_base;
+	size_t offset_size;
 	int64_t line_base;
 	/* Of the sequence in hand: */
 	uint64_t address, file, line, row_start;
@@ -43,7 +44,7 @@ static void add_row(struct line_machine *machine)
 {
 	const struct line_row *last = machine->rows.count ? *array_last(&machine->rows) : NULL;
 
-	machine->next.file = dwarf_filesrc(machine->files, machine->file, NULL, NULL);
+	machine->next.file = dwarf_filesrc(machine->files, to_size(machine->file), NULL, NULL);
 	machine->next.line = (uint32_t)machine->line;
 	/*
 	 * ptxas repeats the first row of a function that shares its kernel's sequence, but does not
@@ -195,8 +196,8 @@ static void index_lines(struct image *image)
 	     !dwarf_next_lines(dwarf, at, &next, &unit, &machine.files, NULL, NULL, NULL) &&
 	     next > at && next <= section.size;
 	     at = next) {
-		machine.cursor =
-			(struct cursor){ { section.data + at, next - at }, file->encoding };
+		machine.cursor = (struct cursor){ { section.data + at, to_size(next - at) },
+						  file->encoding };
 		start_sequence(&machine);
 		for (bool usable = read_header(&machine); usable && machine.cursor.left.size;)
 			execute(&machine);
@@ -216,7 +217,7 @@ void line_program_describe(struct image *image, uint64_t address, struct places 
 
 	if (!entry)
 		return;
-	for (const struct line_row *row = (const struct line_row *)entry->value;
+	for (const struct line_row *row = (const struct line_row *)(uintptr_t)entry->value;
 	     row && chain.count < DIE_DEPTH_LIMIT; row = row->call)
 		array_add(&chain, demangle(&image->arena, row->function, false), row->file,
 			  row->line, row->call != NULL);

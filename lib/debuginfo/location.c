@@ -104,7 +104,7 @@ static void copy_bits(const struct destination *to, struct bytes from, uint64_t 
 	unsigned flip = to->big_endian ? 7 : 0;
 
 	if (count && (to->at | first | count) % 8 == 0) {
-		memcpy(to->data + to->at / 8, from.data + first / 8, count / 8);
+		memcpy(to->data + to->at / 8, from.data + first / 8, to_size(count / 8));
 	} else {
 		for (uint64_t i = 0; i < count; i++) {
 			unsigned bit = from.data[(first + i) / 8] >> ((first + i) % 8 ^ flip) & 1;
@@ -124,7 +124,7 @@ static void read_piece(const struct context *context, const struct piece *piece,
 	enum status status = piece->status;
 
 	if (piece->kind == PIECE_MEMORY) {
-		size_t size = round_up(first % 8 + to->bits, 8) / 8;
+		size_t size = to_size(round_up(first % 8 + to->bits, 8) / 8);
 		uint8_t *data =
 			size <= sizeof(storage) ? storage : arena_alloc(context->arena, size);
 
@@ -133,8 +133,8 @@ static void read_piece(const struct context *context, const struct piece *piece,
 		return;
 	}
 	if (piece->kind == PIECE_REGISTER)
-		status = register_contents(context, piece->number, (first + width) / 8, storage,
-					   &from);
+		status = register_contents(context, piece->number, to_size((first + width) / 8),
+					   storage, &from);
 	else if (piece->kind == PIECE_NUMBER)
 		from = number_bytes(context, piece->number, sizeof(storage), storage);
 	/* A small value lies at the low end of a register or number. */

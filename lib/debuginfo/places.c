@@ -38,7 +38,7 @@ static const char *numbered_file(struct unit *unit, struct maybe number)
 	if (!number.known || dwarf_getsrcfiles(&unit->skeleton, &files, &count) ||
 	    number.value >= count)
 		return NULL;
-	return absolute_path(unit, dwarf_filesrc(files, number.value, NULL, NULL));
+	return absolute_path(unit, dwarf_filesrc(files, to_size(number.value), NULL, NULL));
 }
 
 const char *unit_declaration_file(struct unit *unit, Dwarf_Die *die)
@@ -120,7 +120,7 @@ static bool is_misplaced(struct image *image, Dwarf_Die *function, uint64_t addr
 
 	struct bytes before = elf_file_at_address(image_headers(image), symbol->address, &writable);
 
-	before.size = MIN(before.size, entry - symbol->address);
+	before.size = to_size(MIN(before.size, entry - symbol->address));
 	return !intel_code_has_exit(before);
 }
 

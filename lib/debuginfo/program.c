@@ -246,7 +246,7 @@ static size_t read_cached(struct program *program, uint64_t address, void *data,
 	}
 	if (within >= page->size)
 		return memory_read(&program->space->memory, address, data, size);
-	size = MIN(size, page->size - within);
+	size = to_size(MIN(size, page->size - within));
 	memcpy(data, page->bytes + within, size);
 	return size;
 }
@@ -264,8 +264,9 @@ static size_t read_from_file(struct program *program, uint64_t address, void *da
 
 	struct bytes bytes = elf_file_at_address(image->main, address - module->bias, &writable);
 
-	size = writable ? 0
-			: MIN(size, MIN(bytes.size, CACHED_PAGE_SIZE - address % CACHED_PAGE_SIZE));
+	size = to_size(writable ? 0
+				: MIN(size, MIN(bytes.size,
+						CACHED_PAGE_SIZE - address % CACHED_PAGE_SIZE)));
 	if (size)
 		memcpy(data, bytes.data, size);
 	return size;
@@ -275,7 +276,7 @@ size_t program_read(struct program *program, uint64_t address, void *data, size_
 {
 	size_t done = 0;
 
-	size = MIN(size, UINT64_MAX - address);
+	size = to_size(MIN(size, UINT64_MAX - address));
 	if (program->reads)
 		range_list_add(program->reads, (struct range){ address, address + size });
 	for (size_t got = 1; got && done < size; done += got) {

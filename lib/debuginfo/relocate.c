@@ -65,7 +65,7 @@ static void relocate_section(struct elf_file *file, uint16_t machine, Elf_Scn *s
 			value += home.sh_addr;
 		if (kind->relative)
 			value -= patched.sh_addr + relocation.r_offset;
-		buffer_set_number(&bytes, relocation.r_offset, value, kind->size);
+		buffer_set_number(&bytes, to_size(relocation.r_offset), value, kind->size);
 	}
 }
 

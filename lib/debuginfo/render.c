@@ -1,6 +1,7 @@
 #include "lib/debuginfo/render.h"
 
 #include "lib/base/text.h"
+#include "lib/base/wide.h"
 #include "lib/debuginfo/arrays.h"
 
 #include <float.h>
@@ -44,13 +45,13 @@ static void emit_text(struct renderer *renderer, struct bytes text)
 		buffer_add(&renderer->out->text, text.data, text.size);
 }
 
-static char *decimal(unsigned __int128 magnitude, bool negative, char *end)
+static char *decimal(struct wide magnitude, bool negative, char *end)
 {
 	*--end = '\0';
-	for (; magnitude > UINT64_MAX; magnitude /= 10)
-		*--end = (char)('0' + (int)(magnitude % 10));
+	while (magnitude.high)
+		*--end = (char)('0' + wide_divide(&magnitude, 10));
 
-	uint64_t rest = (uint64_t)magnitude;
+	uint64_t rest = magnitude.low;
 
 	do
 		*--end = (char)('0' + rest % 10);
@@ -61,14 +62,14 @@ static char *decimal(unsigned __int128 magnitude, bool negative, char *end)
 }
 
 /* SQL has only signed 64-bit integers, so any other is text. */
-static void emit_integer(struct renderer *renderer, unsigned __int128 bits, bool is_signed)
+static void emit_integer(struct renderer *renderer, struct wide bits, bool is_signed)
 {
-	bool negative = is_signed && (__int128)bits < 0;
-	unsigned __int128 magnitude = negative ? -bits : bits;
+	bool negative = is_signed && (int64_t)bits.high < 0;
+	struct wide magnitude = negative ? wide_negated(bits) : bits;
 	char digits[48];
 
 	renderer->any_read = true;
-	if (magnitude > (unsigned __int128)INT64_MAX + negative) {
+	if (magnitude.high || magnitude.low > (uint64_t)INT64_MAX + negative) {
 		emit_text(renderer,
 			  text_bytes(decimal(magnitude, negative, digits + sizeof(digits))));
 	} else if (renderer->depth) {
@@ -76,7 +77,7 @@ static void emit_integer(struct renderer *renderer, unsigned __int128 bits, bool
 				decimal(magnitude, negative, digits + sizeof(digits)));
 	} else {
 		renderer->out->form = RENDERED_INTEGER;
-		renderer->out->integer = (int64_t)bits;
+		renderer->out->integer = (int64_t)bits.low;
 	}
 }
 
@@ -95,20 +96,22 @@ static void render_integer(struct renderer *renderer, const struct value *value)
 	bool big_endian = value->context->program->device->encoding.big_endian;
 	uint8_t bytes[16];
 	enum status status = type->size && type->size <= sizeof(bytes)
-				     ? value_fetch(value, bytes, type->size)
+				     ? value_fetch(value, bytes, to_size(type->size))
 				     : STATUS_UNSUPPORTED;
 
 	if (status)
 		return emit_lack(renderer, status);
 
-	unsigned __int128 bits = bytes_to_wide(bytes, type->size, big_endian);
-	size_t unused = 8 * (sizeof(bits) - type->size);
+	struct wide bits = bytes_to_wide(bytes, to_size(type->size), big_endian);
+	unsigned width = 8 * (unsigned)type->size;
 
-	if (type->is_signed)
-		bits = (unsigned __int128)((__int128)(bits << unused) >> unused);
-	if (type->kind == TYPE_BOOLEAN && renderer->depth && bits <= 1) {
+	if (type->is_signed && wide_bits(bits, width - 1)) {
+		bits.low = (uint64_t)sign_extend(bits.low, width);
+		bits.high = width > 64 ? (uint64_t)sign_extend(bits.high, width - 64) : UINT64_MAX;
+	}
+	if (type->kind == TYPE_BOOLEAN && renderer->depth && !bits.high && bits.low <= 1) {
 		renderer->any_read = true;
-		buffer_add_text(&renderer->out->text, bits ? "true" : "false");
+		buffer_add_text(&renderer->out->text, bits.low ? "true" : "false");
 	} else {
 		emit_integer(renderer, bits, type->is_signed);
 	}
@@ -168,8 +171,8 @@ static enum status fetch_characters(const struct value *first, size_t wanted, bo
 	while (text->size < wanted) {
 		struct value next = value_part(first, first->type, (int64_t)text->size);
 		/* The end of what was captured nearly always lies at the end of a page. */
-		size_t size =
-			first->in_memory ? MIN(wanted - text->size, 256 - next.address % 256) : 1;
+		size_t size = to_size(
+			first->in_memory ? MIN(wanted - text->size, 256 - next.address % 256) : 1);
 		uint8_t *piece = buffer_room(text, size);
 		enum status status = value_fetch(&next, piece, size);
 
@@ -197,7 +200,8 @@ static enum status render_characters(struct renderer *renderer, const struct val
 			       : renderer->limits->characters;
 	AUTO_BUFFER text = { 0 };
 	enum status status =
-		first->status ?: fetch_characters(first, MIN(length, limit + 1), to_nul, &text);
+		first->status
+			?: fetch_characters(first, to_size(MIN(length, limit + 1)), to_nul, &text);
 
 	if (status && !text.size)
 		return status;

@@ -94,14 +94,14 @@ static void try_file(struct search *search, const char *folder, const char *path
 
 	AUTO_FREE uint8_t *data = must_resize(NULL, size, 1);
 
-	if (read(fd, data, size) != (ssize_t)size || memchr(data, '\0', size))
+	if (read(fd, data, to_size(size)) != (ssize_t)size || memchr(data, '\0', to_size(size)))
 		return;
 
-	struct source_text found =
-		judge(search, (struct bytes){ data, size }, &status, is_inside(real, folder));
+	struct source_text found = judge(search, (struct bytes){ data, to_size(size) }, &status,
+					 is_inside(real, folder));
 
 	if (found.text.size)
-		found.text.data = arena_copy(&search->program->arena, data, size);
+		found.text.data = arena_copy(&search->program->arena, data, to_size(size));
 	if (found.text.size || text_equal(search->result.status, NOT_FOUND))
 		search->result = found;
 }

@@ -49,7 +49,7 @@ static size_t read_local(const struct lane_state *lane, uint64_t address, void *
 
 	if (within >= lane->local.size)
 		return 0;
-	size = MIN(size, lane->local.size - within);
+	size = to_size(MIN(size, lane->local.size - within));
 	memcpy(data, lane->local.data + within, size);
 	return size;
 }

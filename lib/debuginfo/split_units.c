@@ -42,7 +42,7 @@ static int descriptor_for(const struct elf_file *file)
 	if (file->on_disk)
 		return elf_file_descriptor(file);
 
-	size_t size = range_size(file->origin.range);
+	size_t size = to_size(range_size(file->origin.range));
 	AUTO_FREE void *contents = must_resize(NULL, size, 1);
 	int fd = memfd_create("dwo", MFD_CLOEXEC);
 

@@ -180,7 +180,7 @@ void tracker_step(struct tracker *tracker, struct program *program,
 	switch (instruction->action) {
 	case ACTION_CALL:
 	case ACTION_SYSCALL:
-		tracker->known &= (uint16_t)(program->arch->preserved | 1U << RSP);
+		tracker->known &= (uint16_t)(program->arch->preserved[0] | 1U << RSP);
 		break;
 	case ACTION_PUSH:
 		sp.value -= 8;

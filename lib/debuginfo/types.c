@@ -173,7 +173,8 @@ static struct member read_member(struct type *record, Dwarf_Die *die)
 		member.bit_offset += 8 * die_number(die, DW_AT_data_member_location).value;
 	} else if (block.length && *block.data == DW_OP_plus_uconst) { /* DWARF 2's plain offset */
 		member.bit_offset +=
-			8 * cursor_leb128(&(struct cursor){ { block.data + 1, block.length - 1 } },
+			8 * cursor_leb128(&(struct cursor){ { block.data + 1,
+							      to_size(block.length - 1) } },
 					  false);
 	} else {
 		member.location = location;

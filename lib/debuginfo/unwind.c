@@ -160,7 +160,7 @@ static enum step frame_pointer_step(const struct trace *trace, struct frame *fra
 	struct maybe pc = program_read_word(
 		program, record.value + (uint64_t)arch->frame_record.return_address);
 
-	caller->known = 0;
+	caller->known = (register_mask){ 0 };
 	caller->pc = pc.value;
 	caller->origin = FROM_FRAME_POINTER;
 	frame_set_register(

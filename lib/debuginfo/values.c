@@ -1,5 +1,6 @@
 #include "lib/debuginfo/values.h"
 
+#include "lib/base/wide.h"
 #include "lib/debuginfo/arithmetic.h"
 
 #include <string.h>
@@ -33,7 +34,7 @@ struct value value_at(const struct context *context, struct type *type, enum mem
 
 struct value value_from_number(const struct context *context, struct type *type, uint64_t number)
 {
-	size_t size = type->size, low = MIN(size, sizeof(number));
+	size_t size = to_size(type->size), low = MIN(size, sizeof(number));
 
 	if (!size || size > 2 * sizeof(number))
 		return value_lacking(context, type, STATUS_UNSUPPORTED);
@@ -58,7 +59,7 @@ static struct value constant_value(const struct context *context, struct type *t
 				       .size = strlen(text) + 1 };
 	if (!dwarf_formblock(constant, &block))
 		return (struct value){ type, STATUS_OK, context, .bytes = block.data,
-				       .size = block.length };
+				       .size = to_size(block.length) };
 	if (text || dwarf_formudata(constant, &number))
 		return value_lacking(context, type, STATUS_UNSUPPORTED);
 	return value_from_number(context, type, number);
@@ -76,14 +77,14 @@ static struct value assemble(const struct context *context, struct type *type,
 		*statuses = bytes + type->size;
 	bool from_registers = location->whole.kind == PIECE_REGISTER && !location->count;
 
-	location_read(context, location, bytes, statuses, type->size);
+	location_read(context, location, bytes, statuses, to_size(type->size));
 	return (struct value){ type,
 			       STATUS_OK,
 			       context,
 			       .from_registers = from_registers,
 			       .bytes = bytes,
 			       .statuses = statuses,
-			       .size = type->size };
+			       .size = to_size(type->size) };
 }
 
 /* An x87 register holds every kind of float in its own 80-bit form. */
@@ -189,7 +190,7 @@ enum status value_fetch(const struct value *value, void *data, size_t size)
 enum status value_number(const struct value *value, uint64_t *ret)
 {
 	uint8_t bytes[sizeof(*ret)];
-	size_t size = value->type->size;
+	size_t size = to_size(value->type->size);
 	enum status status = size && size <= sizeof(bytes) ? value_fetch(value, bytes, size)
 							   : value->status ?: STATUS_UNSUPPORTED;
 
@@ -222,15 +223,15 @@ static struct value bit_field(const struct value *record, const struct member *m
 	uint64_t skipped = member->bit_offset % 8, size = round_up(skipped + member->bits, 8) / 8;
 	bool big_endian = is_big_endian(record->context);
 	uint8_t bytes[sizeof(uint64_t) + 1];
-	enum status status =
-		member->bits <= 64 ? value_fetch(&holder, bytes, size) : STATUS_UNSUPPORTED;
+	enum status status = member->bits <= 64 ? value_fetch(&holder, bytes, to_size(size))
+						: STATUS_UNSUPPORTED;
 
 	if (status)
 		return value_lacking(record->context, member->type, status);
 
-	unsigned __int128 word = bytes_to_wide(bytes, size, big_endian);
+	uint64_t first = big_endian ? size * 8 - skipped - member->bits : skipped;
 	uint64_t number = low_bits(
-		(uint64_t)(word >> (big_endian ? size * 8 - skipped - member->bits : skipped)),
+		wide_bits(bytes_to_wide(bytes, to_size(size), big_endian), (unsigned)first),
 		(unsigned)member->bits);
 
 	return value_from_number(record->context, member->type,

@@ -45,7 +45,7 @@ static struct bytes read_span(struct core *core, uint64_t offset, uint64_t size)
 
 	uint8_t *data = arena_adopt(&core->snapshot->arena, must_resize(NULL, size, 1));
 
-	return (struct bytes){ data, source_read(core->source, data, size, offset) };
+	return (struct bytes){ data, source_read(core->source, data, to_size(size), offset) };
 }
 
 static struct error *read_headers(struct core *core)

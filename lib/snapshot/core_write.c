@@ -214,9 +214,10 @@ static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *s
 		{ PT_NOTE, .file_size = measured.size, .align = 4 },
 	};
 
-	header.segments_at = claim(writer, header.segment_count * elf_segment_size(host->encoding));
+	header.segments_at =
+		claim(writer, to_size(header.segment_count * elf_segment_size(host->encoding)));
 	for (size_t i = 0; i < NOTE_SEGMENTS; i++) {
-		notes[i].offset = claim(writer, notes[i].file_size);
+		notes[i].offset = claim(writer, to_size(notes[i].file_size));
 		elf_segment_write(&table, &notes[i]);
 	}
 	if (host->encoding.word_size == 4 && writer->end > UINT32_MAX)

@@ -166,10 +166,10 @@ static struct error *put_copy(struct output *output, const struct extent *copy)
 {
 	for (uint64_t done = 0, size; done < range_size(copy->range); done += size) {
 		size = MIN(range_size(copy->range) - done, PIECE_SIZE);
-		if (source_read(copy->source, buffer_room(&output->pending, size), size,
-				copy->offset + done) < size)
+		if (source_read(copy->source, buffer_room(&output->pending, to_size(size)),
+				to_size(size), copy->offset + done) < size)
 			return error_new("cannot read back the copy of the device's memory");
-		output->pending.size += size;
+		output->pending.size += to_size(size);
 		TRY(put(output, NULL, 0));
 	}
 	return NULL;

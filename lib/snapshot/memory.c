@@ -35,7 +35,7 @@ static ssize_t read_buffer(const struct source *source, void *data, size_t size,
 {
 	const struct buffer *contents = &((const struct buffer_source *)source)->contents;
 
-	size = offset < contents->size ? MIN(size, contents->size - offset) : 0;
+	size = to_size(offset < contents->size ? MIN(size, contents->size - offset) : 0);
 	if (size)
 		memcpy(data, contents->data + offset, size);
 	return (ssize_t)size;
@@ -74,13 +74,14 @@ struct source *source_from_mapping(void *start, size_t size)
 
 struct source *source_from_input(int fd, uint64_t size)
 {
-	void *data = file_is_one_too_many(fd) ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0)
-					      : MAP_FAILED;
+	void *data = file_is_one_too_many(fd)
+			     ? mmap(NULL, to_size(size), PROT_READ, MAP_SHARED, fd, 0)
+			     : MAP_FAILED;
 
 	if (data == MAP_FAILED)
 		return source_from_fd(fd);
 	close(fd);
-	return source_from_mapping(data, size);
+	return source_from_mapping(data, to_size(size));
 }
 
 size_t source_read(const struct source *source, void *data, size_t size, uint64_t offset)
@@ -104,7 +105,8 @@ size_t memory_read(const extent_list *memory, uint64_t address, void *data, size
 
 	while (done < size && (extent = range_find(memory, address + done))) {
 		uint64_t within = address + done - extent->range.start;
-		size_t wanted = MIN(size - done, range_size(extent->range) - within), got = wanted;
+		size_t wanted = to_size(MIN(size - done, range_size(extent->range) - within)),
+		       got = wanted;
 		char *into = (char *)data + done;
 
 		if (extent->source)

@@ -83,12 +83,13 @@ struct error *placements_read(const placement_list *placements, struct range spa
 		const struct placement *next = &placements->items[i];
 		struct range part = range_overlap(next->in_file, span);
 
-		memset(data + (at - span.start), 0, part.start - at);
+		memset(data + (at - span.start), 0, to_size(part.start - at));
 		TRY(read_part(&next->extent, part.start - next->in_file.start,
-			      data + (part.start - span.start), range_size(part), unreadable));
+			      data + (part.start - span.start), to_size(range_size(part)),
+			      unreadable));
 		at = part.end;
 	}
-	memset(data + (at - span.start), 0, span.end - at);
+	memset(data + (at - span.start), 0, to_size(span.end - at));
 	return NULL;
 }
 
@@ -102,7 +103,8 @@ static void copy_pieces(void *context)
 
 	while (!error && take_piece(copy, &piece)) {
 		error = placements_read(copy->placements, piece, data, &unreadable);
-		if (!error && !file_write_at(copy->fd, data, range_size(piece), piece.start))
+		if (!error &&
+		    !file_write_at(copy->fd, data, to_size(range_size(piece)), piece.start))
 			error = error_system("cannot write the snapshot");
 		copy->progress->done += range_size(piece);
 	}
@@ -140,7 +142,7 @@ struct error *memory_copy(const placement_list *placements, int fd, struct progr
 
 	TRY(preallocate(placements, fd, &total));
 	progress->total += total;
-	workers_run(MIN(MOST_WORKERS, 1 + total / (2 * PIECE_SIZE)), copy_pieces, &copy);
+	workers_run(to_size(MIN(MOST_WORKERS, 1 + total / (2 * PIECE_SIZE))), copy_pieces, &copy);
 	array_sort(unreadable, range_compare);
 	return copy.error;
 }

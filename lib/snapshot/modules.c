@@ -20,7 +20,7 @@ static void add_segment(struct module_header *module, const struct elf_segment *
 	} else if (segment->type == PT_NOTE && module->note_count < MODULE_NOTES_LIMIT) {
 		module->notes[module->note_count++] = (struct module_notes){
 			{ address, address + MIN(segment->file_size, NOTES_SIZE_LIMIT) },
-			segment->align,
+			to_size(segment->align),
 		};
 	}
 }
@@ -60,7 +60,7 @@ struct bytes module_build_id(const extent_list *memory, const struct module_head
 	for (size_t i = 0; i < header->note_count; i++) {
 		struct range range = header->notes[i].range;
 		uint8_t notes[NOTES_SIZE_LIMIT];
-		size_t size = memory_read(memory, range.start, notes, range_size(range));
+		size_t size = memory_read(memory, range.start, notes, to_size(range_size(range)));
 		struct cursor cursor = { { notes, size }, header->encoding };
 		struct elf_note note;
 

@@ -85,9 +85,10 @@ static void pack_blocks(void *context)
 
 		packed.size = 0;
 		error = placements_read(packer->placements, block->plain, plain, &unreadable);
-		if (!error && !packer->codec->pack_block(
-				      &state, (struct bytes){ plain, range_size(block->plain) },
-				      &packed, &block->detail))
+		if (!error &&
+		    !packer->codec->pack_block(
+			    &state, (struct bytes){ plain, to_size(range_size(block->plain)) },
+			    &packed, &block->detail))
 			error = error_new("cannot compress the snapshot: out of memory");
 		packed.size = error ? 0 : packed.size;
 		error_keep_first(&error, write_in_turn(packer, index, &packed));

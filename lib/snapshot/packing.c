@@ -77,7 +77,7 @@ static void put_cached(struct cached_block newest)
 static uint8_t *unpack_block(const struct indexed_source *indexed, const struct block *block,
 			     uint8_t *reused)
 {
-	size_t size = range_size(block->packed);
+	size_t size = to_size(range_size(block->packed));
 	AUTO_FREE uint8_t *packed = must_resize(NULL, size, 1);
 	uint8_t *plain = must_resize(reused, range_size(block->plain), 1);
 
@@ -100,7 +100,7 @@ static ssize_t read_indexed(const struct source *source, void *data, size_t size
 
 	if (found.block != block)
 		found = (struct cached_block){ block, unpack_block(indexed, block, found.plain) };
-	size = MIN(size, block->plain.end - offset);
+	size = to_size(MIN(size, block->plain.end - offset));
 	if (found.plain)
 		memcpy(data, found.plain + (offset - block->plain.start), size);
 	else

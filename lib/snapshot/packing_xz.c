@@ -47,7 +47,7 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 		return false;
 
 	AUTO_FREE uint8_t *packed = must_resize(NULL, flags.backward_size, 1);
-	size_t got = source_read(file, packed, flags.backward_size,
+	size_t got = source_read(file, packed, to_size(flags.backward_size),
 				 size - sizeof(footer) - flags.backward_size);
 	lzma_index *index = NULL;
 	lzma_index_iter at;
@@ -84,7 +84,7 @@ static bool unpack_block(const struct block *block, struct bytes packed, uint8_t
 
 	bool whole = lzma_raw_decoder_memusage(filters) <= MEMORY_LIMIT &&
 		     !lzma_block_buffer_decode(&header, NULL, packed.data, &taken, packed.size, out,
-					       &given, range_size(block->plain));
+					       &given, to_size(range_size(block->plain)));
 
 	for (size_t i = 0; filters[i].id != LZMA_VLI_UNKNOWN; i++)
 		free(filters[i].options);
@@ -124,7 +124,7 @@ static bool write_index(const block_list *blocks, struct buffer *out)
 		fine = fine &&
 		       !lzma_index_append(index, NULL, block->detail, range_size(block->plain));
 
-	size_t size = fine ? lzma_index_size(index) : 0;
+	size_t size = to_size(fine ? lzma_index_size(index) : 0);
 	uint8_t *room = buffer_room(out, size + LZMA_STREAM_HEADER_SIZE);
 
 	fine = fine && !lzma_index_buffer_encode(index, room, &(size_t){ 0 }, size) &&

@@ -52,7 +52,8 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 
 	uint64_t table_at = size - FOOTER_SIZE - table_size;
 	AUTO_FREE uint8_t *entries = must_resize(NULL, table_size, 1);
-	struct cursor table = { { entries, source_read(file, entries, table_size, table_at) } };
+	struct cursor table = { { entries,
+				  source_read(file, entries, to_size(table_size), table_at) } };
 
 	while (table.left.size) {
 		block.packed = (struct range){ block.packed.end,
@@ -68,7 +69,7 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 
 static bool unpack_block(const struct block *block, struct bytes packed, uint8_t *out)
 {
-	return ZSTD_decompress(out, range_size(block->plain), packed.data, packed.size) ==
+	return ZSTD_decompress(out, to_size(range_size(block->plain)), packed.data, packed.size) ==
 	       range_size(block->plain);
 }
 

@@ -160,7 +160,7 @@ const struct lane *thread_first_lane(const struct thread *thread)
 
 const struct lane *thread_lane(const struct thread *thread, uint64_t number)
 {
-	for (size_t i = MIN(number + 1, thread->lanes.count); i--;)
+	for (size_t i = to_size(MIN(number + 1, thread->lanes.count)); i--;)
 		if (thread->lanes.items[i].number == number)
 			return &thread->lanes.items[i];
 	return NULL;

@@ -8,7 +8,7 @@
 bool view_fill(struct view *view, uint64_t offset, uint64_t size)
 {
 	for (uint64_t at = round_down(offset, CHUNK_SIZE); at < offset + size; at += CHUNK_SIZE) {
-		size_t wanted = MIN(CHUNK_SIZE, view->size - at);
+		size_t wanted = to_size(MIN(CHUNK_SIZE, view->size - at));
 		bool *filled = &view->filled[at / CHUNK_SIZE];
 
 		if (!*filled &&
@@ -38,7 +38,7 @@ static void destroy_view(struct source *source)
 {
 	struct view *view = (struct view *)source;
 
-	munmap(view->data - view->before, view->before + view->size);
+	munmap(view->data - view->before, to_size(view->before + view->size));
 	free(view->filled);
 	free(view);
 }
@@ -46,10 +46,10 @@ static void destroy_view(struct source *source)
 struct view *view_create(const struct source *whole, uint64_t offset, uint64_t size)
 {
 	bool plain = whole->fd >= 0;
-	size_t before = plain ? offset % (uint64_t)getpagesize() : 0;
-	uint8_t *mapped = plain ? mmap(NULL, before + size, PROT_READ, MAP_PRIVATE, whole->fd,
-				       (off_t)(offset - before))
-				: mmap(NULL, size, PROT_READ | PROT_WRITE,
+	size_t before = to_size(plain ? offset % (uint64_t)getpagesize() : 0);
+	uint8_t *mapped = plain ? mmap(NULL, to_size(before + size), PROT_READ, MAP_PRIVATE,
+				       whole->fd, (off_t)(offset - before))
+				: mmap(NULL, to_size(size), PROT_READ | PROT_WRITE,
 				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (mapped == MAP_FAILED)

@@ -22,5 +22,5 @@ static inline struct bytes view_bytes(struct view *view, uint64_t offset, uint64
 	if (offset > view->size || size > view->size - offset ||
 	    (view->filled && !view_fill(view, offset, size)))
 		return (struct bytes){ 0 };
-	return (struct bytes){ view->data + offset, size };
+	return (struct bytes){ view->data + offset, to_size(size) };
 }
