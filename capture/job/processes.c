@@ -1,7 +1,7 @@
 #include "capture/job/processes.h"
 
-#include "capture/linux/fork.h"
 #include "capture/linux/handover.h"
+#include "capture/linux/helper.h"
 #include "capture/linux/process.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"

@@ -1,15 +1,12 @@
 /*
  * Has a stopped process fork, so that its memory can be copied while it runs on.
  *
- * The borrowed thread starts a helper that shares its memory. The helper drops every descriptor,
- * forks and ends, and the thread reaps it, all within the stop. The copy is thus no child of the
- * target's. It never runs, and the kernel kills it when the tracing thread ends.
+ * It is the helper that forks, so the copy is no child of the target's. It never runs, and the
+ * kernel kills it when the tracing thread ends.
  */
 #pragma once
 
 #include "capture/linux/loan.h"
-
-#define COPY_NAME "pcap-copy"
 
 struct fork_result {
 	pid_t copy;
