@@ -8,6 +8,7 @@
 # make test-compat  checks against gdb 18, OpenCL and twenty OpenMP runtimes, from conda-forge
 # make test-gpu     capture of real kernels, on a machine with an NVIDIA GPU and nvcc
 # make fuzz         every parser under libFuzzer; ONLY=NAMES chooses, FUZZ_SECONDS (300) is for each
+# make stress       2,000 captures of self-checking targets, half of them killed; CAPTURES=N for fewer
 # make lint         clang-format and clang-tidy
 # make bench        speed, beside gcore, drgn, eu-stack, gdb, lldb and LLVM's OpenMP plugin
 
@@ -134,5 +135,5 @@ clean:
 	rm -rf $(BUILD)
 
 include packaging/install.mk
--include tests/tests.mk tests/fuzz/fuzz.mk
+-include tests/tests.mk tests/stress.mk tests/fuzz/fuzz.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

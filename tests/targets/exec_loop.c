@@ -1,6 +1,8 @@
 /* Runs itself again and again, from a thread other than the main one. */
 #include "common.h"
 
+#include <sys/epoll.h>
+
 static void *sleep_on(void *unused)
 {
 	pause();
@@ -10,7 +12,7 @@ static void *sleep_on(void *unused)
 static void *run_again(void *program)
 {
 	usleep((useconds_t)(clock() % 500));
-	execl(program, program, "again", NULL);
+	CHECK(!execl(program, program, "again", NULL));
 	return NULL;
 }
 
@@ -43,6 +45,7 @@ int main(int argc, char **argv)
 		say_ready();
 	if (getenv("ON_CUE"))
 		await_file("spawn");
-	pthread_join(start_thread(getenv("ON_CUE") ? run_again_on_cue : run_again, program), NULL);
+	start_thread(getenv("ON_CUE") ? run_again_on_cue : run_again, program);
+	CHECK(epoll_wait(epoll_create1(EPOLL_CLOEXEC), &(struct epoll_event){ 0 }, 1, -1) > 0);
 	return 1;
 }

@@ -6,8 +6,25 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"syscall"
+	"time"
+	"unsafe"
 )
+
+// As in hazard_memory.c.
+var counters [256]*uintptr
+
+func count() {
+	for value := uintptr(1); ; value++ {
+		for _, counter := range &counters {
+			atomic.StoreUintptr(counter, value)
+		}
+		if value%128 == 0 {
+			time.Sleep(100 * time.Microsecond)
+		}
+	}
+}
 
 func sum(n int) int {
 	if n == 0 {
@@ -22,6 +39,10 @@ func main() {
 	for i := 0; i < len(heap); i += 4096 {
 		heap[i] = 1
 	}
+	for i := range counters {
+		counters[i] = (*uintptr)(unsafe.Pointer(&heap[i<<20+8]))
+	}
+	go count()
 	for i := 0; i < 64; i++ {
 		go func() {
 			for sum(20) == 210 {

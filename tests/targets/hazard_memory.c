@@ -5,18 +5,26 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#define KINDS 7
+#define COUNTERS 256
+#define ON_STACK 7
 
-volatile long *counters[KINDS];
+volatile long *counters[COUNTERS];
 static volatile long in_data = 1;
 char *secret, *sparse, *shared, *cut_file;
 
 /* At any one moment the counters are equal, or the earlier ones lead by one. */
 static void *count_everywhere(void *unused)
 {
-	for (long value = 1; !done; value++)
-		for (int i = 0; i < KINDS; i++)
+	volatile long on_stack = 0;
+
+	counters[ON_STACK] = counters[ON_STACK] ?: &on_stack;
+	for (long value = 1; !done; value++) {
+		for (int i = 0; i < COUNTERS; i++)
 			*counters[i] = value;
+		if (value % 128 == 0)
+			usleep(100);
+	}
+	counters[ON_STACK] = NULL;
 	return unused;
 }
 
@@ -38,7 +46,7 @@ static char *map_file(int fd, size_t size, int flags)
 
 static void start_counters(void)
 {
-	int file = open("counter.bin", O_RDWR | O_CREAT, 0600);
+	int file = open("counter.bin", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
 	CHECK(!ftruncate(file, PAGE) && !unlink("counter.bin"));
 	counters[0] = (long *)map_memory(PAGE, MAP_PRIVATE);
@@ -48,9 +56,30 @@ static void start_counters(void)
 	counters[4] = &in_data;
 	counters[5] = (long *)map_file(file, PAGE, MAP_SHARED);
 	counters[6] = calloc(1, sizeof(long));
+	for (size_t i = ON_STACK + 1; i < COUNTERS; i++)
+		counters[i] =
+			(long *)&heap[i * (heap_words / HEAP_STEP / COUNTERS) * HEAP_STEP + 1];
 	/* An unmodified private page shows whatever is written to its file. */
 	shared = map_file(file, PAGE, MAP_PRIVATE);
 	start_aside(count_everywhere, NULL);
+	while (*counters[0] < 2)
+		usleep(100);
+}
+
+/* The capture does not stop the child. */
+static void start_counting_child(void)
+{
+	long *words = (long *)map_memory(PAGE * 4 * COUNTERS, MAP_SHARED);
+
+	for (size_t i = 0; i < COUNTERS; i++)
+		counters[i] = words + i * 4 * PAGE / sizeof(long);
+	if (!fork()) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		closefrom(0);
+		count_everywhere(NULL);
+	}
+	while (*counters[0] < 2)
+		usleep(1000);
 }
 
 static void hide_secret(int number)
@@ -148,6 +177,7 @@ static void map_past_the_end(void)
 
 const struct scenario memory_scenarios[] = {
 	{ "counters", start_counters },
+	{ "counting-child", start_counting_child, .has_children = true },
 	{ "secret", make_hidden_secret },
 	{ "late-secret", make_secret },
 	{ "terabyte", reserve_a_terabyte, .check = check_no_growth },
