@@ -85,18 +85,20 @@ void cell_result(sqlite3_context *sql, struct cell cell)
 
 static bool as_number(struct cell cell, double *ret)
 {
-	char text[64], *end;
+	char *end;
 
 	if (cell.type == SQLITE_INTEGER || cell.type == SQLITE_FLOAT) {
 		*ret = cell.type == SQLITE_FLOAT ? cell.real : (double)cell.integer;
 		return true;
 	}
-	if (cell.type != SQLITE_TEXT || !cell.bytes.size || cell.bytes.size >= sizeof(text) ||
-	    *cell.bytes.data > '9')
+	if (cell.type != SQLITE_TEXT || !cell.bytes.size || *cell.bytes.data > '9' ||
+	    *cell.bytes.data == '/')
 		return false;
-	*(char *)mempcpy(text, cell.bytes.data, cell.bytes.size) = '\0';
+
+	AUTO_FREE char *text = must_format("%.*s", (int)cell.bytes.size, cell.bytes.data);
+
 	*ret = strtod(text, &end);
-	return end > text && !end[strspn(end, " \t\r\n")];
+	return end > text && !end[strspn(end, " \t\n\v\f\r")];
 }
 
 uint64_t cell_hash(uint64_t seed, struct cell cell)

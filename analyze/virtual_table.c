@@ -13,6 +13,8 @@
 /* Of a row's id. */
 #define SLOT_BITS 7
 #define ROW_BITS 28
+/* In a plan's number, above the columns: some constraint is IS. */
+#define NULL_MAY_MATCH (1 << 30)
 
 static const struct table *const tables[] = {
 	&snapshots_table,      &devices_table,	      &threads_table,
@@ -75,14 +77,24 @@ static double typical_parts(enum grain grain)
 				     : TYPICAL_INPUTS;
 }
 
-static int usable_equality(sqlite3_index_info *plan, int column)
+/* For IN, SQLite overlooks a COLLATE on the right. One scan is also quicker than one for each text.
+ */
+static bool is_list_of_texts(sqlite3_index_info *plan, int constraint, enum column_type type)
+{
+	return (type == COLUMN_TEXT || type == COLUMN_VALUE) &&
+	       sqlite3_vtab_in(plan, constraint, -1);
+}
+
+static int usable_equality(sqlite3_index_info *plan, int column, enum column_type type)
 {
 	for (int i = 0; i < plan->nConstraint; i++) {
 		const struct sqlite3_index_constraint *constraint = &plan->aConstraint[i];
 
 		if (constraint->usable && constraint->iColumn == column &&
-		    constraint->op == SQLITE_INDEX_CONSTRAINT_EQ &&
-		    !sqlite3_stricmp(sqlite3_vtab_collation(plan, i), "BINARY"))
+		    (constraint->op == SQLITE_INDEX_CONSTRAINT_EQ ||
+		     constraint->op == SQLITE_INDEX_CONSTRAINT_IS) &&
+		    !sqlite3_stricmp(sqlite3_vtab_collation(plan, i), "BINARY") &&
+		    !is_list_of_texts(plan, i, type))
 			return i;
 	}
 	return -1;
@@ -118,13 +130,15 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 	int arguments = 0;
 
 	for (int column = 0; table->schema->columns[column].name; column++) {
-		int constraint = usable_equality(plan, column);
+		int constraint = usable_equality(plan, column, table->schema->columns[column].type);
 		enum role role = relation->roles[column];
 
 		if (constraint < 0)
 			continue;
 		plan->aConstraintUsage[constraint].argvIndex = ++arguments;
 		plan->idxNum |= 1 << column;
+		if (plan->aConstraint[constraint].op == SQLITE_INDEX_CONSTRAINT_IS)
+			plan->idxNum |= NULL_MAY_MATCH;
 		if (role == ROLE_THREAD || role == ROLE_MODULE)
 			parts = 1;
 		else if (role == ROLE_SNAPSHOT)
@@ -200,8 +214,7 @@ static bool narrow(struct scan *scan, int column, struct cell wanted)
 		return false;
 	if (role == ROLE_LANE)
 		walk->lane = cell_as_integer(wanted);
-	if (!wanted.type ||
-	    (role == ROLE_LANE && (!walk->lane.known || walk->lane.value >= MOST_LANES))) {
+	if (role == ROLE_LANE && (!walk->lane.known || walk->lane.value >= MOST_LANES)) {
 		walk->parts.end = walk->parts.start;
 	} else if (role == ROLE_MODULE) {
 		walk->module_hash = known(cell_hash(0, wanted));
@@ -212,6 +225,13 @@ static bool narrow(struct scan *scan, int column, struct cell wanted)
 		walk->name = buffer_text(&scan->name);
 	}
 	return role == ROLE_LANE;
+}
+
+/* SQLite converts between text and reals with rounding of its own, which no hash can follow. */
+static bool is_inexact(const struct column *column, struct cell wanted)
+{
+	return (column->type == COLUMN_TEXT && wanted.type == SQLITE_FLOAT) ||
+	       (column->type == COLUMN_REAL && wanted.type == SQLITE_TEXT);
 }
 
 static int advance_scan(sqlite3_vtab_cursor *cursor)
@@ -252,11 +272,15 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, 
 	(void)argc;
 	grouping_free(&scan->grouping);
 	scan->walk = (struct walk){ relation_all_parts(relation) };
-	for (unsigned left = (unsigned)plan; left; left &= left - 1) {
+	for (unsigned left = (unsigned)(plan & ~NULL_MAY_MATCH); left; left &= left - 1) {
 		int column = __builtin_ctz(left);
 		struct cell wanted = cell_from_sql(*argv++);
 
-		if (!narrow(scan, column, wanted)) {
+		if (!wanted.type && !(plan & NULL_MAY_MATCH))
+			return arrive(scan, false);
+		if (is_inexact(&relation->table->schema->columns[column], wanted))
+			continue;
+		if (!wanted.type || !narrow(scan, column, wanted)) {
 			columns |= UINT64_C(1) << column;
 			hash = cell_hash(hash, wanted);
 		}

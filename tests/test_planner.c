@@ -26,8 +26,9 @@ static void find_samples(void)
 
 		while (sample.schema->columns[sample.columns].name)
 			sample.columns++;
-		sample.rows = (uint64_t)number_from("sqlite3 plain.db 'select count(*) from %s'",
-						    sample.schema->name);
+		sample.rows = (uint64_t)number_from(
+			"panalyze plain.db --format csv 'select count(*) from %s' | tail -n 1",
+			sample.schema->name);
 		/* The work that a query does may turn more problems up. */
 		if (sample.rows && *table != &problems_schema && *table != &findings_schema)
 			array_push(&samples, sample);
@@ -145,13 +146,16 @@ static const char *any_query(void)
 	if (joins) {
 		const struct sample *b = any_sample(MOST_PAIRS / a->rows);
 		const char *link = link_between(a, b);
+		const char *kind = PICK("inner", "cross", "left", "right", "full");
 
 		if (random_below(2))
 			link = text("%s %s %s", link, PICK("and", "or"), link_between(a, b));
+		/* SQLite 3.40 loses rows of a right join whose index covers part of a row value. */
+		if (strstr(where, "\") in (select") && strchr("rf", *kind))
+			where = "1";
 		return in_any_order(text(
 			"select %s || quote(b.%s) as r from @.%s b %s join @.%s a on %s where %s",
-			shown, any_column(b), b->schema->name,
-			PICK("", "cross", "left", "right", "full"), a->schema->name, link,
+			shown, any_column(b), b->schema->name, kind, a->schema->name, link,
 			random_below(2) ? where : "1"));
 	}
 
@@ -201,8 +205,9 @@ static void run_round(void)
 		fputs(";\n", script);
 	}
 	fclose(script);
-	assert_string_equal(
-		output_of("panalyze " INPUTS " --format json -f round.sql | tr -d '[]\\n'"), "");
+	assert_string_equal(output_of("panalyze " INPUTS " --format json -f round.sql "
+				      "| tr -d '[]\\n'"),
+			    "");
 }
 
 TEST(random_queries_answer_as_on_a_plain_copy)
@@ -217,4 +222,17 @@ TEST(random_queries_answer_as_on_a_plain_copy)
 	find_samples();
 	for (long left = strtol(getenv("ROUNDS") ?: "1", NULL, 10); left > 0; left--)
 		run_round();
+}
+
+TEST(text_equals_a_number_where_sqlite_says_so)
+{
+	snapshot_of("env -i A=0.333333333333333 $TARGETS/deadlock");
+	assert_query("snap.core", "select count(*) from threads where thread = printf('%70s', 1)",
+		     "1");
+	assert_query("snap.core snap.core",
+		     "select count(*) from (values (1), (1), (1)) cross join environment "
+		     "where value = column1 / 3.0",
+		     "6");
+	assert_query("snap.core",
+		     "select name from environment where name in (select 'a' collate nocase)", "A");
 }
