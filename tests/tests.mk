@@ -137,3 +137,4 @@ $(BUILD)/targets/sqlite_host: tests/targets/sqlite_host.c
 	@$(COMPILE_TARGET) -o $@ $< -l:libsqlite3.a -lm -ldl
 
 test: $(BUILD)/targets/sqlite_host
+test bench: $(BUILD)/targets/wide

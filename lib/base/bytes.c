@@ -11,10 +11,13 @@ bool bytes_equal(struct bytes a, struct bytes b)
 
 char *bytes_to_hex(struct bytes bytes)
 {
+	static const char digits[] = "0123456789abcdef";
 	char *hex = must_alloc(bytes.size + 1, 2);
 
-	for (size_t i = 0; i < bytes.size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", bytes.data[i]);
+	for (size_t i = 0; i < bytes.size; i++) {
+		hex[2 * i] = digits[bytes.data[i] >> 4];
+		hex[2 * i + 1] = digits[bytes.data[i] & 15];
+	}
 	return hex;
 }
 

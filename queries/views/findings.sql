@@ -61,20 +61,25 @@ overflow as (
       and exists (select 1 from frames f
                   where f.thread = e.thread and f.sp between stack_start and stack_end)),
 
--- Each thread waits for at most one other, so a cycle is found from its lowest thread alone.
-edge as materialized (select * from waiting where owner is not null and not timed),
-walk (first, thread, step) as (
-    select thread, thread, 0
+-- Each thread waits for at most one other, so a walk can end at any with a lower key than its first.
+-- The keys are scrambled ids: threads that wait in the order of their ids would make long walks.
+edge as materialized (
+    select *, thread * 2654435761 % 4294967296 as key, owner * 2654435761 % 4294967296 as owner_key
+    from waiting
+    where owner is not null and not timed),
+walk (first_key, thread) as (
+    select key, thread
     from edge
-    where owner >= thread and thread in (select owner from edge where thread >= owner)
-    union all
-    select first, owner, step + 1
+    where owner_key >= key and thread in (select owner from edge where key >= owner_key)
+    union
+    select first_key, owner from walk join edge using (thread) where owner_key > first_key),
+cycle (first, thread, step) as (
+    select min(thread), min(thread), 0
     from walk join edge using (thread)
-    where owner > first and step < (select count(*) from edge)),
-cycle as materialized (
-    select first, thread, step
-    from walk
-    where first in (select first from walk join edge using (thread) where owner = first)),
+    group by first_key
+    having max(owner_key = first_key)
+    union all
+    select first, owner, step + 1 from cycle join edge using (thread) where owner <> first),
 
 team as materialized (
     select snapshot, region, team_size, lost_threads, stalled_seconds, count(*) as held,
@@ -220,7 +225,7 @@ finding (severity, snapshot, kind, thread, message) as (
            || iif(count(*) > 10, char(10) || '  and so on', '')
     from (select snapshot, first, step,
                  char(10) || '  thread ' || thread
-                 || (select words from place p where p.thread = e.thread) || char(10)
+                 || (select words from place p where p.thread = e.thread and step < 10) || char(10)
                  || '    waits ' || words
                  || iif(kind in ('barrier', 'join', 'taskwait', 'taskgroup'),
                         ', held up by thread ', ', held by thread ')

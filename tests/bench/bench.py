@@ -402,11 +402,12 @@ def main() -> None:
     from extension import extension
     from jobs import jobs
     from merging import merging
+    from wide import wide
     from wrapper import wrapper
     from report import report
     from shell import shell
 
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, wrapper, chapel, extension, report, shell]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, wrapper, chapel, extension, report, shell, wide]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)
