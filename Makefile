@@ -2,6 +2,8 @@
 # make STATIC=1     the same, with every library but glibc linked into the programs
 # make install      under PREFIX (/usr/local), within DESTDIR; also make uninstall
 # make deb          a Debian package, in build/
+# make aarch64-linux-gnu arm-linux-gnueabihf
+#                   for those machines, in build/NAME
 # make setup        install the packages that building and testing need (Debian, Ubuntu)
 # make demo         snapshot a hung OpenMP program and explain it
 # make test         all tests that need only the distribution's packages
@@ -14,12 +16,15 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-MACHINE := $(shell uname -m)
+# A file whose name ends in another family of CPUs is left out of pcap.
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+FAMILY := $(if $(filter aarch64 arm%,$(MACHINE)),arm,$(MACHINE))
+OTHER_FAMILIES := $(foreach other,$(filter-out $(FAMILY),x86_64 arm),capture/linux/%_$(other).c)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers -Wno-missing-braces \
 	$(if $(WERROR),-Werror)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)/generated
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -I$(BUILD)/generated
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # The programs and the extension share their objects.
 SHAREABLE := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
@@ -28,7 +33,7 @@ LINK := $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 
 SHARED_LIBRARIES := -ldw -lelf -ldeflate -lzstd -llzma -lz -lyaml
 # Loading these would slow every start. Debian has libiberty in no other form.
-LINKED_IN := libcapstone.a libiberty.a libedit.a libtinfo.a libbsd.a libmd.a
+LINKED_IN := libcapstone.a libiberty.a libedit.a libtinfo.a libbsd.a libmd.a libseccomp.a
 # Of Capstone, only the x86 part: relocating the others' tables takes 1 ms.
 UNUSED_DECODERS := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
 STATIC_LIBRARIES := $(UNUSED_DECODERS:%=-Wl,--defsym=%_global_init=0) \
@@ -40,11 +45,10 @@ endif
 LIBRARIES += $(STATIC_LIBRARIES)
 
 MAINS := capture/pcap.c analyze/panalyze.c
-SOURCES := $(filter-out $(MAINS),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \
+SOURCES := $(filter-out $(MAINS) $(OTHER_FAMILIES),$(wildcard lib/*/*.c capture/*.c capture/*/*.c schema/*.c \
 	analyze/*.c analyze/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
-GENERATED := $(addprefix $(BUILD)/generated/,syscalls_64.inc syscalls_32.inc queries.inc \
-	views.inc report.inc sqlite_api.inc)
+GENERATED := $(addprefix $(BUILD)/generated/,queries.inc views.inc report.inc sqlite_api.inc)
 ARCHIVE := $(BUILD)/objects/everything.a
 
 .DELETE_ON_ERROR:
@@ -53,8 +57,8 @@ ARCHIVE := $(BUILD)/objects/everything.a
 
 all: $(BUILD)/pcap $(BUILD)/panalyze $(BUILD)/panalyze.so
 
-ifneq ($(MACHINE),x86_64)
-$(error pcap runs only on x86-64 so far, and this machine is $(MACHINE))
+ifeq ($(filter x86_64 arm,$(FAMILY)),)
+$(error pcap runs on x86-64, AArch64 and ARM, and this machine is $(MACHINE))
 endif
 
 $(BUILD)/pcap: $(BUILD)/objects/capture/pcap.o
@@ -85,11 +89,6 @@ $(BUILD)/compile-command: always
 	$(call remember,$(COMPILE))
 $(BUILD)/link-command: always
 	$(call remember,$(LINK) $(LIBRARIES))
-
-$(BUILD)/generated/syscalls_%.inc:
-	@mkdir -p $(@D)
-	@echo '#include <asm/unistd_$*.h>' | $(CC) -E -dM - | \
-		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' >$@
 
 $(BUILD)/generated/sqlite_api.inc:
 	@mkdir -p $(@D)
@@ -127,6 +126,7 @@ lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 	@clang-format --dry-run --Werror $(C_FILES)
 
 tidy/tests/targets/%: MPI_HEADERS = $(addprefix -isystem ,$(shell mpicc.openmpi --showme:incdirs))
+tidy/capture/linux/%_arm.c: LANGUAGE += --target=aarch64-linux-gnu
 tidy/%: $(GENERATED)
 	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fopenmp $(MPI_HEADERS) 2>&1 | \
 		{ ! grep -v '^[0-9]* warnings\? generated.$$'; }
@@ -134,6 +134,6 @@ tidy/%: $(GENERATED)
 clean:
 	rm -rf $(BUILD)
 
-include packaging/install.mk
+include packaging/install.mk packaging/cross.mk
 -include tests/tests.mk tests/stress.mk tests/fuzz/fuzz.mk
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

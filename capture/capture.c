@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "capture/epiphany/epiphany.h"
+#include "capture/linux/cpu.h"
 #include "capture/linux/process.h"
 #include "capture/linux/reader.h"
 #include "lib/snapshot/core_write.h"
@@ -13,8 +14,7 @@ static struct error *capture_chip(const struct capture_request *request, struct 
 	machine_read(snapshot);
 	snapshot->hostless = true;
 	snapshot->reason = "requested";
-	host->machine = EM_X86_64;
-	host->encoding = (struct encoding){ sizeof(void *) };
+	cpu_describe(sizeof(void *) == 4, host);
 	TRY(epiphany_capture(&(struct chip_request){ &request->epiphany, request->chip_extent },
 			     snapshot));
 	host->taken_at = snapshot->dumps.items->taken_at;

@@ -14,7 +14,7 @@ enum {
 	RWLOCK_WRITER = 24,
 	RWLOCK_HIGHEST_PHASE = 3,
 	BARRIER_ROUND_WORD = 4,
-	/* A thread's record starts at its thread pointer. */
+	/* A thread's record starts at its thread pointer on x86, and ends there on ARM. */
 	THREAD_RECORD_SIZE = 2304,
 	CONDITION_SIZE = 48,
 };
@@ -35,9 +35,12 @@ static bool is_in_glibc(const struct wait *wait)
 /* The kernel clears a word in a thread's record when the thread ends. */
 static struct actor *joined_thread(const struct inquiry *inquiry, const struct wait *wait)
 {
+	uint64_t word = round_down(wait->blockage.word, 16);
+	bool starts_there = inquiry->program->arch->tls.blocks_below;
+
 	for (uint64_t back = 0; back < THREAD_RECORD_SIZE; back += 16) {
 		struct actor *actor =
-			map_get(&inquiry->by_pointer, round_down(wait->blockage.word, 16) - back);
+			map_get(&inquiry->by_pointer, starts_there ? word - back : word + back);
 
 		if (actor && actor != wait->actor)
 			return actor;

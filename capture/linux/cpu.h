@@ -4,13 +4,14 @@
 
 #include "lib/debuginfo/arch.h"
 
-#include <sys/user.h>
+#include <sys/uio.h>
 
-/* The registers of a stopped thread, as a tracer of this machine's word size sees them. */
-struct cpu_state {
-	struct user_regs_struct registers;
-	bool compatibility_mode; /* running 32-bit code */
-};
+/* Each defines struct cpu_state, CPU_RED_ZONE and CPU_BREAKPOINT. */
+#ifdef __x86_64__
+#include "capture/linux/cpu_x86_64.h"
+#else
+#include "capture/linux/cpu_arm.h"
+#endif
 
 struct cpu_syscall {
 	long number; /* negative if the thread is in none */
@@ -24,6 +25,10 @@ void cpu_describe(bool compatibility_mode, struct device *host);
 
 bool cpu_read(pid_t tid, struct cpu_state *ret);
 bool cpu_write(pid_t tid, const struct cpu_state *state);
+/* Shortens `set` to what it then holds. False, with errno, if there is none. */
+bool cpu_read_set(pid_t tid, uint32_t type, struct iovec *set);
+/* As a core holds them; empty if `state` has them in another form. */
+struct bytes cpu_general_registers(const struct cpu_state *state);
 
 uint64_t cpu_pc(const struct cpu_state *state);
 uint64_t cpu_sp(const struct cpu_state *state);
@@ -37,11 +42,8 @@ bool cpu_same_registers(const struct cpu_state *a, const struct cpu_state *b);
 
 enum cpu_last_call { LAST_CALL_EXIT, LAST_CALL_EXEC };
 
-/* Aims `state` at a call that does not return. Returns the word of code to put at `address`. */
-uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t address, enum cpu_last_call call,
-			   const uint64_t arguments[3]);
+#define CPU_LAST_CALL_SIZE 16
 
-/* Bytes below the stack pointer that a function may use. */
-#define CPU_RED_ZONE 128
-/* An instruction of one byte, which leaves the pc after it. */
-#define CPU_BREAKPOINT 0xcc
+/* Aims `state` at a call that does not return. Returns where, at `entry`, to put `code`. */
+uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t entry, enum cpu_last_call call,
+			   const uint64_t arguments[3], uint8_t code[CPU_LAST_CALL_SIZE]);

@@ -34,6 +34,17 @@ bool cpu_write(pid_t tid, const struct cpu_state *state)
 	return !ptrace(PTRACE_SETREGS, tid, NULL, &state->registers);
 }
 
+bool cpu_read_set(pid_t tid, uint32_t type, struct iovec *set)
+{
+	return !ptrace(PTRACE_GETREGSET, tid, (long)type, set);
+}
+
+struct bytes cpu_general_registers(const struct cpu_state *state)
+{
+	return (struct bytes){ (const uint8_t *)&state->registers,
+			       state->compatibility_mode ? 0 : sizeof(state->registers) };
+}
+
 uint64_t cpu_pc(const struct cpu_state *state)
 {
 	return state->registers.rip;
@@ -82,8 +93,8 @@ bool cpu_same_registers(const struct cpu_state *a, const struct cpu_state *b)
 	return !memcmp(&a->registers, &b->registers, offsetof(struct user_regs_struct, orig_rax));
 }
 
-uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t address, enum cpu_last_call call,
-			   const uint64_t arguments[3])
+uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t entry, enum cpu_last_call call,
+			   const uint64_t arguments[3], uint8_t code[CPU_LAST_CALL_SIZE])
 {
 	static const uint64_t numbers[][2] = {
 		[LAST_CALL_EXIT] = { 231, 252 }, [LAST_CALL_EXEC] = { 59, 11 }
@@ -95,7 +106,13 @@ uint64_t cpu_aim_last_call(struct cpu_state *state, uint64_t address, enum cpu_l
 	r->rsi = r->rcx = arguments[1];
 	r->rdx = arguments[2];
 	r->orig_rax = UINT64_MAX; /* nothing is to be restarted */
-	r->rip = address;
-	return move_to_eax | numbers[call][state->compatibility_mode] << 8 |
-	       (state->compatibility_mode ? int_80 : syscall) << 40 | halt << 56;
+	r->rip = entry;
+
+	uint64_t words[CPU_LAST_CALL_SIZE / 8] = {
+		move_to_eax | numbers[call][state->compatibility_mode] << 8 |
+		(state->compatibility_mode ? int_80 : syscall) << 40 | halt << 56
+	};
+
+	memcpy(code, words, sizeof(words));
+	return entry;
 }

@@ -20,10 +20,15 @@ static bool differs(const char *status)
 	return !geteuid() && id_of(status, "Uid");
 }
 
+/* On 32-bit ARM, the plain call takes ids of 16 bits. */
+#ifndef SYS_setgroups32
+#define SYS_setgroups32 SYS_setgroups
+#endif
+
 /* The C library's call would change every thread. */
 static bool set_groups(size_t count, const gid_t *groups)
 {
-	return !syscall(SYS_setgroups, count, groups);
+	return !syscall(SYS_setgroups32, count, groups);
 }
 
 static bool take_groups(const char *status)

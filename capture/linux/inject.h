@@ -18,6 +18,8 @@ struct gadget_patterns {
 };
 
 extern const struct gadget_patterns gadget_patterns;
+/* Why this machine can do none of it; or NULL. */
+extern const char *const inject_obstacle;
 
 /* Bytes that are laid out here, and will lie at `address` in the target. */
 struct scratch {

@@ -8,6 +8,8 @@
 
 #define SYSCALL_SIZE 2
 
+const char *const inject_obstacle = NULL;
+
 const struct gadget_patterns gadget_patterns = {
 	.syscall = LITERAL_BYTES("\x0f\x05\xc3"),
 	.sigreturn = { LITERAL_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"),

@@ -93,6 +93,14 @@ static void close_thread_view(struct target *target)
 	free(target->status);
 }
 
+static int program_class(const struct target *target)
+{
+	AUTO_CLOSE program = openat(target->directory, "exe", O_RDONLY | O_CLOEXEC);
+	uint8_t identity[EI_NIDENT] = { 0 };
+
+	return read(program, identity, sizeof(identity)) > 0 ? identity[EI_CLASS] : ELFCLASSNONE;
+}
+
 struct error *target_refresh(struct target *target, pid_t tid)
 {
 	close_thread_view(target);
@@ -100,7 +108,13 @@ struct error *target_refresh(struct target *target, pid_t tid)
 	target->status = file_read(target->directory, "status", NULL);
 	target->pagemap = openat(target->directory, "pagemap", O_RDONLY | O_CLOEXEC);
 	target->memory = openat(target->directory, "mem", O_RDONLY | O_CLOEXEC);
-	return target->memory < 0 || !target->status ? target_refusal(target, tid, errno) : NULL;
+	if (target->memory < 0 || !target->status)
+		return target_refusal(target, tid, errno);
+	return sizeof(void *) == 4 && program_class(target) == ELFCLASS64
+		       ? error_new(
+				 "process %d is a 64-bit program; use a 64-bit build to capture it",
+				 target->pid)
+		       : NULL;
 }
 
 struct error *target_open(pid_t id, struct target *target)
@@ -144,8 +158,5 @@ void target_close(struct target *target)
 
 bool target_is_compatible(const struct target *target)
 {
-	AUTO_CLOSE program = openat(target->directory, "exe", O_RDONLY | O_CLOEXEC);
-	uint8_t identity[EI_NIDENT] = { 0 };
-
-	return read(program, identity, sizeof(identity)) > 0 && identity[EI_CLASS] == ELFCLASS32;
+	return program_class(target) == ELFCLASS32;
 }

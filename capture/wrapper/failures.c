@@ -104,9 +104,8 @@ static bool save_crash(struct watcher *watcher, struct member *member,
 
 	occasion.exit_code = exit_code;
 	occasion.was_handled = !thread_is_at(fault);
-	if (occasion.was_handled && !state.compatibility_mode)
-		occasion.registers =
-			(struct bytes){ (uint8_t *)&state.registers, sizeof(state.registers) };
+	if (occasion.was_handled)
+		occasion.registers = cpu_general_registers(&state);
 	save(watcher, member, occasion);
 	return true;
 }

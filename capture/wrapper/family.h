@@ -52,6 +52,7 @@ struct member_thread {
 	struct member *member;
 	fault_list faults; /* the last at each of its latest places, oldest first */
 	struct restarted_wait wait;
+	uint64_t handled_sp; /* of the last system call at which a handler may have run */
 };
 
 typedef ARRAY(struct member *) member_list;

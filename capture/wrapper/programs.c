@@ -35,11 +35,14 @@ static bool divert(const struct member *member, pid_t tid, struct cpu_state stat
 		   enum cpu_last_call call, const uint64_t arguments[3])
 {
 	uint64_t entry = auxiliary_value(member, &state, AT_ENTRY);
+	long code[CPU_LAST_CALL_SIZE / sizeof(long)];
+	uintptr_t address =
+		(uintptr_t)cpu_aim_last_call(&state, entry, call, arguments, (uint8_t *)code);
 
-	return entry &&
-	       !ptrace(PTRACE_POKETEXT, tid, entry,
-		       cpu_aim_last_call(&state, entry, call, arguments)) &&
-	       cpu_write(tid, &state);
+	for (size_t i = 0; i < COUNT_OF(code); i++)
+		if (!entry || ptrace(PTRACE_POKETEXT, tid, address + i * sizeof(long), code[i]))
+			return false;
+	return cpu_write(tid, &state);
 }
 
 bool divert_to_exit(const struct member *member, pid_t tid, int status)
@@ -59,7 +62,8 @@ static bool exec_again(const struct member *member)
 		return false;
 
 	uint64_t word = state.compatibility_mode ? 4 : 8, arguments = cpu_sp(&state) + word;
-	uint64_t count = (uint32_t)ptrace(PTRACE_PEEKDATA, member->pid, cpu_sp(&state), NULL);
+	uint64_t count =
+		(uint32_t)ptrace(PTRACE_PEEKDATA, member->pid, (uintptr_t)cpu_sp(&state), NULL);
 
 	return divert(member, member->pid, state, LAST_CALL_EXEC,
 		      (uint64_t[3]){ auxiliary_value(member, &state, AT_EXECFN), arguments,

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define TRAP_SIZE (sizeof(CPU_BREAKPOINT) - 1)
+
 void trap_place(struct trap *trap, int directory, uint64_t address)
 {
 	AUTO_CLOSE memory = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
@@ -19,17 +21,18 @@ void trap_place(struct trap *trap, int directory, uint64_t address)
 void trap_arm(const struct trap *trap, int directory, bool armed)
 {
 	AUTO_CLOSE memory = trap->address ? openat(directory, "mem", O_RDWR | O_CLOEXEC) : -1;
-	uint8_t code[TRAP_CONTEXT], first = armed ? CPU_BREAKPOINT : *trap->code;
+	uint8_t code[TRAP_CONTEXT];
 
 	if (memory >= 0 &&
 	    pread(memory, code, TRAP_CONTEXT, (off_t)trap->address) == TRAP_CONTEXT &&
-	    !memcmp(code + 1, trap->code + 1, TRAP_CONTEXT - 1))
-		file_write_at(memory, &first, 1, trap->address);
+	    !memcmp(code + TRAP_SIZE, trap->code + TRAP_SIZE, TRAP_CONTEXT - TRAP_SIZE))
+		file_write_at(memory, armed ? (const uint8_t *)CPU_BREAKPOINT : trap->code,
+			      TRAP_SIZE, trap->address);
 }
 
 bool trap_has_sprung(const struct trap *trap, pid_t tid, struct cpu_state *state)
 {
-	if (!trap->address || cpu_pc(state) != trap->address + 1)
+	if (!trap->address || cpu_pc(state) != trap->address + CPU_PAST_BREAKPOINT)
 		return false;
 	cpu_set_pc(state, trap->address);
 	return cpu_write(tid, state);

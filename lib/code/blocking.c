@@ -191,6 +191,31 @@ static void look_beneath_handler(struct program *program, const struct thread *t
 	array_free(&trace.frames);
 }
 
+/* Also finds the call in a core that names none. */
+static void find_rewound_call(struct program *program, const struct thread *thread,
+			      struct blockage *blockage)
+{
+	const struct arch *arch = program->arch;
+	uint8_t code[4];
+
+	if (!arch || !arch->syscall_code->size || text_equal(thread->state, "running") ||
+	    program_read(program, blockage->pc, code, sizeof(code)) < sizeof(code) ||
+	    !(arch_is_syscall(arch, (struct bytes){ code, 4 }) ||
+	      arch_is_syscall(arch, (struct bytes){ code, 2 })))
+		return;
+
+	struct maybe number =
+		thread_numbered_register(program->device, thread, arch->syscall_number);
+
+	if (!number.known)
+		return;
+	blockage->syscall = arch_syscall_name(arch, number.value);
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+		blockage->arguments[i] = thread_numbered_register(program->device, thread,
+								  arch->syscall_arguments[i])
+						 .value;
+}
+
 /* Job control may have stopped a thread just as its call ended. */
 static bool is_in_syscall(const struct device *device, const struct thread *thread)
 {
@@ -210,6 +235,7 @@ struct blockage thread_blockage(struct program *program, const struct thread *th
 	blockage.timed = text_equal(thread->state, "uninterruptible");
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		blockage.arguments[i] = thread->syscall_arguments[i].value;
+	find_rewound_call(program, thread, &blockage);
 	if (program->arch == &arch_x86_64) {
 		uint64_t registers[MOST_FRAME_REGISTERS];
 		struct frame frame = { .registers = registers };

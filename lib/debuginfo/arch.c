@@ -27,9 +27,9 @@ const char *arch_name(const struct device *device)
 	return arch ? arch->name : NULL;
 }
 
-const char *arch_syscall_name(const struct arch *arch, uint64_t number)
+bool arch_is_syscall(const struct arch *arch, struct bytes code)
 {
-	return number < arch->syscall_count ? arch->syscall_names[number] : NULL;
+	return bytes_equal(code, arch->syscall_code[0]) || bytes_equal(code, arch->syscall_code[1]);
 }
 
 bool syscall_was_waiting(const char *name, int64_t result)
@@ -107,7 +107,8 @@ struct bytes lane_register_bytes(const struct arch *arch, const struct thread *t
 		    dwarf < group->dwarf + (group->count ?: 1))
 			bytes = register_group_bytes(group, (unsigned)(dwarf - group->dwarf),
 						     thread, lane);
-	return bytes;
+	return !bytes.size && arch->derived_register ? arch->derived_register(thread, dwarf)
+						     : bytes;
 }
 
 static struct maybe number_of(const struct device *device, struct bytes bytes)

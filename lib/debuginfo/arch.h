@@ -4,6 +4,13 @@
 #include "lib/snapshot/snapshot.h"
 
 #include <elf.h>
+#include <linux/audit.h>
+
+/* Older headers lack these. */
+#ifndef NT_ARM_SSVE
+#define NT_ARM_SSVE 0x40b
+#define NT_ARM_ZA 0x40c
+#endif
 
 #define NO_DWARF (-1)
 /* Frames track the registers whose DWARF numbers are below this. */
@@ -90,18 +97,24 @@ struct arch {
 		bool gives_sp;
 	} frame_record;
 	uint64_t code_address_flags; /* bits of a code address that are no part of it */
+	const char *code_flags_name; /* a register that gives more of them */
 	struct signal_stub signal_stubs[2];
 	struct tls_layout tls;
 	int8_t syscall_arguments[SYSCALL_ARGUMENTS];
 	const char *syscall_number_name; /* a register that keeps the number during the call */
-	const char *const *syscall_names;
-	size_t syscall_count;
+	uint32_t syscall_table;		 /* an AUDIT_ARCH */
+	/* Where the kernel instead sets a stopped thread back to its call: that code, and its
+	 * number. */
+	struct bytes syscall_code[2];
+	int syscall_number;
 	bool x87_long_double;
 	bool unknown_to_libdw;	       /* which then refuses its call frame information */
 	const struct dialect *dialect; /* only a GPU has one */
 	/* Adds registers that are put together from several places. */
 	void (*add_composite_registers)(const struct thread *thread, struct arena *arena,
 					register_list *out);
+	/* One with a DWARF number that no set holds as it is; or empty. */
+	struct bytes (*derived_register)(const struct thread *thread, int dwarf);
 	/* For when no one register holds it. */
 	struct maybe (*thread_pointer)(const struct thread *thread);
 	struct maybe (*program_counter)(const struct thread *thread);
@@ -116,6 +129,7 @@ const char *arch_name(const struct device *device);
 
 /* NULL if it is unknown. */
 const char *arch_syscall_name(const struct arch *arch, uint64_t number);
+bool arch_is_syscall(const struct arch *arch, struct bytes code);
 
 /* Results that never reach a program: the kernel turns them into a restart, or into EINTR. */
 enum { RESTART_SYS = -512, RESTART_NOINTR = -513, RESTART_NOHAND = -514, RESTART_BLOCK = -516 };

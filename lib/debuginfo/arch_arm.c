@@ -29,4 +29,7 @@ const struct arch arch_arm = {
 	.code_address_flags = 1, /* Thumb */
 	.tls = { .block_offset = 8 },
 	.syscall_arguments = { 0, 1, 2, 3, 4, 5 },
+	.syscall_table = AUDIT_ARCH_ARM,
+	.syscall_code = { LITERAL_BYTES("\0\0\0\xef"), LITERAL_BYTES("\0\xdf") },
+	.syscall_number = 7,
 };

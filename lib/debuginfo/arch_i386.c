@@ -23,11 +23,6 @@ static const struct register_group registers[] = {
 
 static const int8_t signal_layout[] = { 7, 6, 5, 4, 3, 2, 1, 0, NO_DWARF, NO_DWARF, SAVED_PC };
 
-/* The build lists these from the kernel's headers. */
-static const char *const syscall_names[] = {
-#include "syscalls_32.inc"
-};
-
 static void add_vectors(const struct thread *thread, struct arena *arena, register_list *out)
 {
 	x86_add_vector_registers(thread, arena, out, 8, 21);
@@ -69,8 +64,7 @@ const struct arch arch_i386 = {
 	.tls = { .table_offset = 4, .blocks_below = true },
 	.syscall_arguments = { 3, 1, 2, 6, 7, 5 },
 	.syscall_number_name = "orig_eax",
-	.syscall_names = syscall_names,
-	.syscall_count = COUNT_OF(syscall_names),
+	.syscall_table = AUDIT_ARCH_I386,
 	.x87_long_double = true,
 	.add_composite_registers = add_vectors,
 	.thread_pointer = gs_base,

@@ -26,11 +26,6 @@ static const struct register_group registers[] = {
 static const int8_t signal_layout[] = { 8, 9, 10, 11, 12, 13, 14, 15,	   5,
 					4, 6, 3,  1,  0,  2,  7,  SAVED_PC };
 
-/* The build lists these from the kernel's headers. */
-static const char *const syscall_names[] = {
-#include "syscalls_64.inc"
-};
-
 static void add_vectors(const struct thread *thread, struct arena *arena, register_list *out)
 {
 	x86_add_vector_registers(thread, arena, out, 16, 17);
@@ -55,8 +50,7 @@ const struct arch arch_x86_64 = {
 	.tls = { .table_offset = 8, .blocks_below = true },
 	.syscall_arguments = { 5, 4, 1, 10, 8, 9 },
 	.syscall_number_name = "orig_rax",
-	.syscall_names = syscall_names,
-	.syscall_count = COUNT_OF(syscall_names),
+	.syscall_table = AUDIT_ARCH_X86_64,
 	.x87_long_double = true,
 	.add_composite_registers = add_vectors,
 };
