@@ -106,6 +106,7 @@ static void *cross_libraries(void *unused)
 		snprintf(path, sizeof(path), "./%ld.so", i);
 		CHECK((passages[i] = dlsym(dlopen(path, RTLD_NOW), "pass")));
 	}
+	CHECK(*passages);
 	((passage *)*passages)(passages + 1);
 	free(passages);
 	return unused;
