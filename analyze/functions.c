@@ -265,7 +265,7 @@ static struct cell evaluate(struct request *request)
 }
 
 /* For arguments that start with a thread and a file. A saved database has no debug info. */
-static const struct source_text *find_source(struct request *request)
+static const struct source_file *find_source(struct request *request)
 {
 	struct maybe id = number_argument(request, 0, "thread");
 	const char *file = (const char *)sqlite3_value_text(request->arguments[1]);
@@ -276,7 +276,7 @@ static const struct source_text *find_source(struct request *request)
 
 static struct cell source_lines(struct request *request)
 {
-	const struct source_text *source = find_source(request);
+	const struct source_file *source = find_source(request);
 	struct maybe line = number_argument(request, 2, "line");
 	struct maybe context = number_argument(request, 3, "context");
 	struct buffer *text = &request->rendering.text;
@@ -289,9 +289,9 @@ static struct cell source_lines(struct request *request)
 
 static struct cell source_status(struct request *request)
 {
-	const struct source_text *source = find_source(request);
+	const struct source_file *source = find_source(request);
 
-	return cell_text(source ? source->status : NULL);
+	return cell_text(source ? source->source.status : NULL);
 }
 
 static struct cell to_hex(struct request *request, int width)

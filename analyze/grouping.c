@@ -1,7 +1,7 @@
 #include "analyze/grouping.h"
 
 /* A group's rows lie far apart. */
-#define PREFETCH_ROWS 8
+#define PREFETCH_ROWS 16
 
 struct grouped_row {
 	uint32_t part, row;
@@ -101,9 +101,11 @@ bool grouping_next(struct grouping *grouping, const struct relation *relation, s
 	size_t next = grouping->next_row++,
 	       ahead = MIN(next + PREFETCH_ROWS, group->rows.count - 1);
 	const struct rows *rows = &relation->parts.items[group->rows.items[ahead].part].rows;
+	const char *item =
+		(const char *)rows->items + group->rows.items[ahead].row * rows->item_size;
 
-	__builtin_prefetch((const char *)rows->items +
-			   group->rows.items[ahead].row * rows->item_size);
+	__builtin_prefetch(item);
+	__builtin_prefetch(item + rows->item_size); /* it may straddle two cache lines */
 	*ret = (struct position){ group->rows.items[next].part, group->rows.items[next].row };
 	if (grouping->next_row == group->rows.count) {
 		grouping->next_group++;

@@ -9,28 +9,43 @@
 #define LONGEST_LINE 200
 #define TAB_STOP 4
 
+static struct source_file no_file;
+
 /* Ranks share an image, and so read each file once. */
-static const struct source_text *source_of(struct world *world, struct program *program,
-					   const struct call *call)
+static struct source_file *source_of(struct world *world, struct program *program,
+				     const struct call *call)
 {
 	uint64_t key = hash_text((uintptr_t)call->module->image, call->place->file);
-	struct source_text *source = map_get(&world->sources, key);
+	struct source_file *file = map_get(&world->sources, key);
 
-	if (!source) {
-		source = arena_alloc(&world->arena, sizeof(*source));
-		*source = source_find(program, call->module, call->places->unit, call->place->file);
-		map_put(&world->sources, key, source);
-	}
-	return source;
+	if (file)
+		return file;
+	file = arena_alloc(&world->arena, sizeof(*file));
+	file->source = source_find(program, call->module, call->places->unit, call->place->file);
+	for (struct bytes rest = text_without_mark(file->source.text); rest.size;)
+		array_push(&file->lines, text_take_line(&rest));
+	arena_adopt(&world->arena, file->lines.items);
+	map_put(&world->sources, key, file);
+	return file;
 }
 
-const struct source_text *actor_source(struct world *world, struct actor *actor, const char *file)
+static struct source_file *search_frames(struct world *world, struct actor *actor, const char *file)
 {
 	array_each(lane, &actor->thread->lanes)
 		array_each(call, &lane_strand(world, actor, lane)->calls)
 			if (text_equal(call->place->file, file))
 				return source_of(world, actor->program, call);
-	return NULL;
+	return &no_file;
+}
+
+const struct source_file *actor_source(struct world *world, struct actor *actor, const char *name)
+{
+	uint64_t key = hash_text((uintptr_t)actor, name);
+	struct source_file *file =
+		map_get(&world->sources, key) ?: search_frames(world, actor, name);
+
+	map_put(&world->sources, key, file);
+	return file == &no_file ? NULL : file;
 }
 
 static char *without_tabs(struct bytes line)
@@ -52,21 +67,16 @@ static char *without_tabs(struct bytes line)
 	return buffer_text(&out);
 }
 
-void source_excerpt(struct buffer *out, const struct source_text *source, uint64_t line,
+void source_excerpt(struct buffer *out, const struct source_file *file, uint64_t line,
 		    uint64_t context)
 {
 	AUTO_ARRAY ARRAY(char *) lines = { 0 };
 	uint64_t first = line - MIN(MIN(context, MOST_CONTEXT), line - 1);
 	uint64_t last = line + MIN(context, MOST_CONTEXT);
-	struct bytes rest = text_without_mark(source->text);
 	size_t indent = SIZE_MAX;
 
-	for (uint64_t number = 1; rest.size && number <= last; number++) {
-		struct bytes text = text_take_line(&rest);
-
-		if (number >= first)
-			array_add(&lines, without_tabs(text));
-	}
+	for (uint64_t number = MAX(first, 1); number <= MIN(last, file->lines.count); number++)
+		array_add(&lines, without_tabs(file->lines.items[number - 1]));
 	array_each(text, &lines)
 		indent = **text ? MIN(indent, strspn(*text, " ")) : indent;
 	for (size_t i = 0; i < lines.count; i++) {
@@ -79,6 +89,6 @@ void source_excerpt(struct buffer *out, const struct source_text *source, uint64
 				      *text ? "  " : "", *text ? text + indent : "");
 		free(lines.items[i]);
 	}
-	if (out->size && source->doubtful)
+	if (out->size && file->source.doubtful)
 		buffer_add_text(out, "\n(from a copy, which may differ from what was compiled)");
 }

@@ -59,6 +59,17 @@ TEST(joins_on_null_and_by_is_use_an_index)
 	assert_in_range(work_of("saved.db", join), 1, 1000);
 }
 
+TEST(stragglers_in_many_snapshots_are_found_quickly)
+{
+	snapshot_of("omp_hang.gcc-O2 straggler");
+	output_of("mkdir few many && for i in $(seq 200); do ln snap.core many/$i; done && ln "
+		  "many/*0 few");
+
+	long few = work_of("few", "select * from findings");
+
+	assert_in_range(work_of("many", "select * from findings"), few, 12 * few);
+}
+
 TEST(a_very_deep_stack_is_whole)
 {
 	snapshot_of("wide mutual 100000");

@@ -22,21 +22,24 @@ struct survey {
 static void add_recorded(struct survey *survey, const struct input *input)
 {
 	const struct device *host = snapshot_host(input->snapshot);
+	struct map by_tid = { 0 };
 
 	if (input->snapshot->file && input->snapshot->file->damaged)
 		array_add(&survey->troubles, "file",
 			  "some of its compressed blocks are damaged, and count as not captured",
 			  "copy the file again");
 
+	for (size_t i = 0; input->snapshot->problems.count && i < host->threads.count; i++)
+		map_put(&by_tid, host->threads.items[i].tid,
+			input_actor(survey->world, input, &host->threads.items[i]));
 	array_each(problem, &input->snapshot->problems) {
-		struct trouble *trouble =
-			array_add(&survey->troubles, problem->kind, problem->message,
-				  problem->advice, .said = problem->said);
+		const struct actor *actor =
+			problem->tid.known ? map_get(&by_tid, problem->tid.value) : NULL;
 
-		for (size_t i = 0; problem->tid.known && i < host->threads.count; i++)
-			if (host->threads.items[i].tid == problem->tid.value)
-				trouble->thread = (int64_t)(input->first_thread + i + 1);
+		array_add(&survey->troubles, problem->kind, problem->message, problem->advice,
+			  actor ? actor->id : 0, problem->said);
 	}
+	map_free(&by_tid, NULL);
 }
 
 static void add_file_trouble(struct survey *survey, const struct loaded_module *loaded,

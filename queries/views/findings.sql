@@ -112,8 +112,8 @@ late (region, thread) as (
     select region, thread
     from stuck cross join tasks using (region)
     where arrived and kind = 'implicit' and thread is not null
-      and (thread, region) not in (select thread, region from waiting
-                                   where kind = 'barrier' and region is not null)
+      and not exists (select 1 from waiting w
+                      where w.thread = tasks.thread and w.region = tasks.region and w.kind = 'barrier')
     union
     select region, owner from stuck join edge using (region)
     union

@@ -1,16 +1,18 @@
 """Times queries over whole jobs: a folder of real ranks, and reduced results of simulated ones."""
 
+import mmap
 import os
 import re
 import shutil
 import sqlite3
+import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from bench import Tools, faster, median_time, ms, peak_mebibytes, row, timed
+from bench import ROUNDS, Tools, faster, median_time, ms, peak_mebibytes, row, timed
 from jobs import capture_once, job
 
 NODE_RANKS = 100
@@ -44,6 +46,19 @@ def simulate(node: str, folder: str, nodes: range) -> None:
             )
 
 
+def merge_time(command: list[str]) -> float:
+    """As for a capture: with no old file to replace, no writing still under way, and memory touched."""
+    size = sum(path.stat().st_size for path in Path("nodes").iterdir())
+    os.sync()
+
+    def once() -> float:
+        Path("all.db").unlink(missing_ok=True)
+        mmap.mmap(-1, 2 * size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+        return timed(command)
+
+    return statistics.median(once() for _ in range(ROUNDS // 2))
+
+
 def folder(tools: Tools, cores: list[Path]) -> None:
     ours = median_time(tools.panalyze("job", "-q", "stacks"))
     faster("merged stacks of 256 ranks", ours, "a gdb on each core", gdb_each(tools, cores), "50x")
@@ -62,9 +77,9 @@ def reduced(tools: Tools, cores: list[Path], tables: str, work: str) -> None:
     row(f"reducing {NODE_RANKS} ranks{work}", f"{ms(median_time(reduce))}; {Path('node.db').stat().st_size // 1024} KiB")
     merge = tools.panalyze("nodes", "--db", "all.db")
     simulate("node.db", "nodes", range(100))
-    few = median_time(merge)
+    few = merge_time(merge)
     simulate("node.db", "nodes", range(1000))
-    many = median_time(merge)
+    many = merge_time(merge)
     row(f"merging 100,000 ranks{work}", ms(many), f"10,000: {ms(few)}", many / few, "at most 12x")
     row("the same: peak memory", f"{peak_mebibytes(merge):.0f} MiB", goal="under 1 GiB")
 

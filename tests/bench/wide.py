@@ -16,7 +16,8 @@ from typing import Iterator
 
 from bench import HERE, Tools, ms, row, running, timed
 
-CPU_LIMIT_SECONDS = 3
+CPU_LIMIT_SECONDS = 20
+FUNCTIONS = "select symbol(pc), read_u64(sp, thread), eval('count', thread, depth), source(thread, file, line, 0) from frames"
 MARKED_RANK = 0x1234567
 # The shapes of tests/targets/wide.c and two more, at their large size.
 DIMENSIONS = {
@@ -32,7 +33,7 @@ DIMENSIONS = {
     "heap": (16_000, "MiB of sparse heap"),
     "files": (10_000, "open files"),
     "team": (2000, "OpenMP threads"),
-    "ranks": (1000, "snapshots"),
+    "ranks": (500, "snapshots of a hung team"),
 }
 
 
@@ -76,7 +77,7 @@ def captured(tools: Tools, shape: str, count: int) -> Iterator[int]:
     elif shape == "team":
         command = ["env", "OMP_STACKSIZE=64k", str(tools.build / "targets/omp_busy.gcc-O2"), shape, str(count)]
     elif shape == "ranks":
-        command = ["env", f"PMI_RANK={MARKED_RANK}", command[0], "cycle", "4"]
+        command = ["env", f"PMI_RANK={MARKED_RANK}", str(tools.build / "targets/omp_hang.gcc-O2"), "straggler"]
     with running(*command) as target:
         timed(tools.pcap(target.pid, "-o", "input", *(["--stacks-only"] if shape == "ranks" else [])))
         if shape == "ranks":
@@ -107,13 +108,13 @@ def interfaces(tools: Tools, pid: int) -> dict[str, list[str]]:
         "a table": tools.panalyze("input", frames),
         "JSON": tools.panalyze("input", "--format=json", frames),
         "a terminal": ["script", "-qec", f"stty cols 100 rows 50; {tools.build}/panalyze input", "/dev/null"],
-        "--db": tools.panalyze("input", "--db", "out.db"),
+        "--db": tools.panalyze("input", "--db", "saved.db"),
         "--dot": tools.panalyze("input", "--dot", "out.dot"),
         "--html": tools.panalyze("input", "--html", "out.html", "--html-with", "source,values,environment"),
         "the shell": tools.panalyze("input", "-i"),
         "the extension": ["sqlite3", ":memory:", f".load {tools.build}/panalyze.so", opened, frames, "select * from findings"],
         "live": tools.panalyze("--pid", str(pid)),
-        "a database's summary": tools.panalyze("saved.db"),
+        "functions": tools.panalyze("input", "--format=csv", FUNCTIONS),
     }
 
 
@@ -123,9 +124,9 @@ def costs(tools: Tools, shape: str, count: int, sql: dict[str, str], only: str) 
     with captured(tools, shape, count) as pid, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         commands = {name: tools.panalyze("input", "--format=csv", "--sql", text) for name, text in sql.items()}
         commands = {name: command for name, command in (commands | interfaces(tools, pid)).items() if re.search(only, name)}
-        if "a database's summary" in commands:
-            cost_of(tools.panalyze("input", "--db", "saved.db"))
         result = dict(zip(commands, pool.map(cost_of, commands.values())))
+    if "--db" in result:
+        result["a database's summary"] = cost_of(tools.panalyze("saved.db"))
     os.chdir("..")
     subprocess.run(["rm", "-r", f"{shape}{count}"], check=True)
     return result
