@@ -191,6 +191,20 @@ static struct rows rows_at(struct relation *relation, struct position at)
 	return listed->rows;
 }
 
+static void cut_to_ranges(struct walk *walk)
+{
+	struct rows *rows = &walk->rows;
+
+	rows->count = range_count_up_to(rows->items, rows->count, rows->item_size,
+					walk->highest_start.value);
+
+	size_t begun = range_count_up_to(rows->items, rows->count, rows->item_size,
+					 walk->lowest_end.value);
+
+	/* One may start there, and the one before it end there. */
+	walk->at.row = (uint32_t)(begun - MIN(begun, 2));
+}
+
 static void enter_part(struct walk *walk, struct relation *relation, uint32_t number)
 {
 	const struct part *part = &relation->parts.items[number].part;
@@ -209,6 +223,8 @@ static void enter_part(struct walk *walk, struct relation *relation, uint32_t nu
 			lane ? (uint8_t)(lane - thread->lanes.items + 1) : 0;
 	}
 	walk->rows = wanted ? rows_at(relation, walk->at) : (struct rows){ 0 };
+	if (walk->lowest_end.known && !part->saved)
+		cut_to_ranges(walk);
 }
 
 static const void *item_at(const struct walk *walk)

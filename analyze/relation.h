@@ -14,11 +14,12 @@ struct position {
 	uint8_t slot; /* 0 for the part's own rows; then one for each of its lanes */
 };
 
-/* Goes through the rows of some parts. Set the first four members, and start it. */
+/* Goes through the rows of some parts. Set the first six members, and start it. */
 struct walk {
 	struct range parts;
 	struct maybe lane, module_hash;
 	const char *name;
+	struct maybe lowest_end, highest_start; /* both or neither */
 	struct position at;
 	uint8_t last_slot;
 	struct rows rows; /* of the slot */

@@ -57,6 +57,8 @@ struct table {
 	const char *(*name_of)(const void *item);
 	/* In a huge table, a bit for each column that is worth ordering by; see grouping.h. */
 	uint32_t with_few_values;
+	/* Its items begin with a range, in order and apart, which gives `start` and `end`. */
+	bool is_of_ranges;
 };
 
 extern const struct table snapshots_table, devices_table, threads_table, lanes_table,

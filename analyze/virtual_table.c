@@ -13,8 +13,9 @@
 /* Of a row's id. */
 #define SLOT_BITS 7
 #define ROW_BITS 28
-/* In a plan's number, above the columns: some constraint is IS. */
-#define NULL_MAY_MATCH (1 << 30)
+/* In a plan's number, above the columns. */
+#define NULL_MAY_MATCH (1 << 30) /* some constraint is IS */
+#define BOUNDED (1 << 29) /* the last arguments are the lowest `end` and the highest `start` */
 
 static const struct table *const tables[] = {
 	&snapshots_table,      &devices_table,	      &threads_table,
@@ -100,6 +101,36 @@ static int usable_equality(sqlite3_index_info *plan, int column, enum column_typ
 	return -1;
 }
 
+static int usable_bound(const struct table *table, const sqlite3_index_info *plan, const char *name,
+			int strict, int loose)
+{
+	for (int i = 0; table->is_of_ranges && i < plan->nConstraint; i++) {
+		const struct sqlite3_index_constraint *constraint = &plan->aConstraint[i];
+
+		if (constraint->usable && (constraint->op == strict || constraint->op == loose) &&
+		    constraint->iColumn >= 0 &&
+		    text_equal(table->schema->columns[constraint->iColumn].name, name))
+			return i;
+	}
+	return -1;
+}
+
+/* For "address between start and end", after that many other arguments. */
+static bool choose_bounds(const struct table *table, sqlite3_index_info *plan, int arguments)
+{
+	int end = usable_bound(table, plan, "end", SQLITE_INDEX_CONSTRAINT_GT,
+			       SQLITE_INDEX_CONSTRAINT_GE);
+	int start = usable_bound(table, plan, "start", SQLITE_INDEX_CONSTRAINT_LT,
+				 SQLITE_INDEX_CONSTRAINT_LE);
+
+	if (end < 0 || start < 0)
+		return false;
+	plan->aConstraintUsage[end].argvIndex = arguments + 1;
+	plan->aConstraintUsage[start].argvIndex = arguments + 2;
+	plan->idxNum |= BOUNDED;
+	return true;
+}
+
 /* The plan's text lists the columns that its rows are to be in the order of. */
 static void choose_order(const struct table *table, sqlite3_index_info *plan)
 {
@@ -147,9 +178,12 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 			share = MAX(share / 4, 0.01);
 	}
 	choose_order(table, plan);
+
+	double rows = choose_bounds(table, plan, arguments) ? parts : parts * table->rows_per_part;
+
 	/* An index spares a join its scans, but every part must still be listed to build it. */
-	plan->estimatedCost = parts * table->rows_per_part * (0.5 + share / 2);
-	plan->estimatedRows = (sqlite3_int64)MAX(1, parts * table->rows_per_part * share);
+	plan->estimatedCost = rows * (0.5 + share / 2);
+	plan->estimatedRows = (sqlite3_int64)MAX(1, rows * share);
 	return SQLITE_OK;
 }
 
@@ -234,6 +268,18 @@ static bool is_inexact(const struct column *column, struct cell wanted)
 	       (column->type == COLUMN_REAL && wanted.type == SQLITE_TEXT);
 }
 
+/* Addresses from 2^63 up are in another order in SQL. */
+static void bound(struct walk *walk, struct cell end, struct cell start)
+{
+	if (!end.type || !start.type)
+		walk->parts.end = walk->parts.start;
+	if (end.type == SQLITE_INTEGER && start.type == SQLITE_INTEGER && end.integer >= 0 &&
+	    start.integer >= 0) {
+		walk->lowest_end = known((uint64_t)end.integer);
+		walk->highest_start = known((uint64_t)start.integer);
+	}
+}
+
 static int advance_scan(sqlite3_vtab_cursor *cursor)
 {
 	struct scan *scan = (struct scan *)cursor;
@@ -272,7 +318,8 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, 
 	(void)argc;
 	grouping_free(&scan->grouping);
 	scan->walk = (struct walk){ relation_all_parts(relation) };
-	for (unsigned left = (unsigned)(plan & ~NULL_MAY_MATCH); left; left &= left - 1) {
+	for (unsigned left = (unsigned)(plan & ~(NULL_MAY_MATCH | BOUNDED)); left;
+	     left &= left - 1) {
 		int column = __builtin_ctz(left);
 		struct cell wanted = cell_from_sql(*argv++);
 
@@ -285,6 +332,8 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, 
 			hash = cell_hash(hash, wanted);
 		}
 	}
+	if (plan & BOUNDED)
+		bound(&scan->walk, cell_from_sql(argv[0]), cell_from_sql(argv[1]));
 	scan->indexed =
 		columns && relation_probe(relation, &scan->walk, columns, hash, &scan->matches);
 	arrive(scan, scan->indexed ? next_match(scan) : walk_start(&scan->walk, relation));

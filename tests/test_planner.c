@@ -134,6 +134,19 @@ static const char *in_any_order(const char *rows)
 	return text("select r from (%s) order by r", rows);
 }
 
+static const char *address_join(void)
+{
+	const char *address = disguised(PICK("b.start", "b.end", "b.start + 1", "b.end - 1"));
+
+	return in_any_order(
+		text("select a.snapshot || ',' || a.start || ',' || b.start as r "
+		     "from (select * from @.mappings limit 9 offset %d) b join @.mappings a "
+		     "on a.start %s %s and a.end %s %s and %s",
+		     (int)random_below(120), PICK("<", "<="), address, PICK(">", ">="),
+		     PICK(address, "b.start", "b.end", "b.start - 65536"),
+		     PICK("1", "a.snapshot = b.snapshot", "a.path is b.path")));
+}
+
 /* Its one column is r, and @ stands for the database. */
 static const char *any_query(void)
 {
@@ -193,7 +206,7 @@ static void run_round(void)
 
 	fputs("attach 'plain.db' as plain;\n", script);
 	for (int i = 0; i < QUERIES_PER_ROUND; i++) {
-		const char *sql = any_query();
+		const char *sql = random_below(10) ? any_query() : address_join();
 
 		fputs("select '", script);
 		for (const char *next = sql; *next; next++)

@@ -59,6 +59,15 @@ TEST(joins_on_null_and_by_is_use_an_index)
 	assert_in_range(work_of("saved.db", join), 1, 1000);
 }
 
+TEST(an_address_finds_its_mapping_without_a_scan)
+{
+	static const char join[] = "select count(*) from threads join mappings using (snapshot) "
+				   "where sp >= start and sp < end";
+
+	assert_linear("threads", join);
+	assert_query("snap.core", join, "1002");
+}
+
 TEST(stragglers_in_many_snapshots_are_found_quickly)
 {
 	snapshot_of("omp_hang.gcc-O2 straggler");

@@ -51,8 +51,8 @@ static struct cell mapping_cell(struct row *row, int column)
 	}
 }
 
-const struct table mappings_table = { &mappings_schema, PER_PROGRAM, 500, list_mappings,
-				      mapping_cell };
+const struct table mappings_table = { &mappings_schema, PER_PROGRAM,  500,
+				      list_mappings,	mapping_cell, .is_of_ranges = true };
 
 static const char *module_status(const struct loaded_module *module, struct image *image)
 {

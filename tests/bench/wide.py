@@ -114,6 +114,7 @@ def interfaces(tools: Tools, pid: int) -> dict[str, list[str]]:
         "the shell": tools.panalyze("input", "-i"),
         "the extension": ["sqlite3", ":memory:", f".load {tools.build}/panalyze.so", opened, frames, "select * from findings"],
         "live": tools.panalyze("--pid", str(pid)),
+        "a join by address": tools.panalyze("input", "select path from frames join mappings using (snapshot) where sp >= start and sp < end"),
         "functions": tools.panalyze("input", "--format=csv", FUNCTIONS),
     }
 
