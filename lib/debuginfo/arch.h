@@ -108,7 +108,6 @@ struct arch {
 	struct bytes syscall_code[2];
 	int syscall_number;
 	bool x87_long_double;
-	bool unknown_to_libdw;	       /* which then refuses its call frame information */
 	const struct dialect *dialect; /* only a GPU has one */
 	/* Adds registers that are put together from several places. */
 	void (*add_composite_registers)(const struct thread *thread, struct arena *arena,

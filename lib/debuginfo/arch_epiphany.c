@@ -61,6 +61,5 @@ const struct arch arch_epiphany = {
 	.frame_registers = CORE_CONFIG,
 	.preserved = { REGISTER_SPAN(4, 11) | REGISTER_BIT(15) | REGISTER_SPAN(28, 43) },
 	.cfa_above_sp = 8,
-	.unknown_to_libdw = true,
 
 };

@@ -225,7 +225,6 @@ const struct arch arch_intelgt = {
 	.frame_pointer = NO_DWARF,
 	.pc = NO_DWARF,
 	.link = 0,
-	.unknown_to_libdw = true,
 	.dialect = &dialect,
 	.add_composite_registers = add_unknown_sets,
 	.program_counter = program_counter,

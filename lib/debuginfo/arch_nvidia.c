@@ -61,6 +61,5 @@ const struct arch arch_nvidia = {
 	.frame_pointer = NO_DWARF,
 	.pc = NO_DWARF,
 	.link = NVIDIA_REGISTER(CLASS_REGISTER, 20),
-	.unknown_to_libdw = true,
 	.dialect = &dialect,
 };

@@ -15,16 +15,16 @@ struct calls {
 	} items[];
 };
 
-static void collect_sites(Dwarf_Die *parent, die_list *out, unsigned depth)
+static void collect_sites(Dwarf_Die *parent, die_list *out, unsigned depth, uintptr_t *reached)
 {
 	die_each_child(child, parent) {
-		int tag = dwarf_tag(&child);
+		int tag = die_is_new(&child, reached) ? dwarf_tag(&child) : 0;
 
 		if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
 			array_push(out, child);
 		else if (depth < DIE_DEPTH_LIMIT &&
 			 (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine))
-			collect_sites(&child, out, depth + 1);
+			collect_sites(&child, out, depth + 1, reached);
 	}
 }
 
@@ -44,7 +44,7 @@ static const struct calls *calls_in(const struct context *context)
 
 	if (calls)
 		return calls;
-	collect_sites(function_of(context), &sites, 0);
+	collect_sites(function_of(context), &sites, 0, &(uintptr_t){ 0 });
 	calls = arena_alloc(&image->arena, sizeof(*calls) + sites.count * sizeof(*calls->items));
 	array_each(site, &sites) {
 		struct call *call = &calls->items[calls->count++];

@@ -15,6 +15,18 @@ typedef ARRAY(Dwarf_Die) die_list;
 	for (Dwarf_Die child, *more_##child = dwarf_child(parent, &(child)) ? NULL : &(child);     \
 	     more_##child; more_##child = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
 
+/*
+ * For a walk through a whole tree, whose DIEs lie in order. A bad DW_AT_sibling can make one the
+ * child of several, and the walk exponential. `reached` starts as 0.
+ */
+static inline bool die_is_new(const Dwarf_Die *die, uintptr_t *reached)
+{
+	bool is_new = (uintptr_t)die->addr > *reached;
+
+	*reached = MAX(*reached, (uintptr_t)die->addr);
+	return is_new;
+}
+
 /* These follow DW_AT_abstract_origin and DW_AT_specification. */
 static inline const char *die_text(Dwarf_Die *die, unsigned name)
 {

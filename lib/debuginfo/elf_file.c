@@ -14,22 +14,27 @@
 #define COMPRESSED_WITH_ZSTD 2
 /* No real section shrinks this much, so a larger claim is damage. */
 #define BEST_RATIO 2000
+#define UNPACKED_FILE_LIMIT (16384 * MIB)
 #define HUGE_PAGE (2 * MIB)
+/* libdw reads a last string or attribute without looking where its section ends, so zeros follow.
+ */
+#define PADDING 32
 
 /* What libdw reads for us. Other sections stay packed until they are asked for. */
 static const char *const sections_for_libdw[] = {
-	"info",	  "abbrev",   "str",  "line",  "line_str", "str_offsets",
-	"ranges", "rnglists", "addr", "types", "frame",
+	"info",	       "abbrev", "str",	     "line", "line_str",
+	"str_offsets", "ranges", "rnglists", "addr", "types",
 };
 
-static struct elf_file *wrap(Elf *elf, const char *path, int fd)
+static struct elf_file *wrap(const char *path, void *data, size_t size)
 {
+	elf_version(EV_CURRENT);
+
 	struct elf_file *file = NEW(struct elf_file);
+	Elf *elf = elf_memory(data, size);
 	GElf_Ehdr header;
 
-	*file = (struct elf_file){
-		.elf = elf, .path = must_copy(path), .on_disk = fd >= 0, .fd = fd
-	};
+	*file = (struct elf_file){ .elf = elf, .path = must_copy(path), .fd = -1 };
 	if (elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
 		elf_file_close(file);
 		return NULL;
@@ -40,20 +45,40 @@ static struct elf_file *wrap(Elf *elf, const char *path, int fd)
 	return file;
 }
 
+static struct elf_file *map_part(const char *path, int fd, uint64_t offset, uint64_t size)
+{
+	size_t page = (size_t)getpagesize(), before = to_size(offset % page);
+	size_t padded = to_size(before + size + page);
+	int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_NORESERVE;
+	uint8_t *start = mmap(NULL, padded, access, flags | MAP_ANONYMOUS, -1, 0);
+
+	if (start == MAP_FAILED)
+		return NULL;
+
+	struct elf_file *file = mmap(start, padded - page, access, flags | MAP_FIXED, fd,
+				     (off_t)(offset - before)) == start
+					? wrap(path, start + before, to_size(size))
+					: NULL;
+
+	if (file)
+		file->mapping = (struct bytes){ start, padded };
+	else
+		munmap(start, padded);
+	return file;
+}
+
 struct elf_file *elf_file_open(const char *path)
 {
 	uint64_t size;
 	int fd = file_open_regular(path, &size);
+	struct elf_file *file = fd < 0 ? NULL : map_part(path, fd, 0, size);
 
-	elf_version(EV_CURRENT);
-
-	struct elf_file *file =
-		fd < 0 ? NULL : wrap(elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL), path, fd);
-
-	if (file && file_is_one_too_many(fd) && !elf_cntl(file->elf, ELF_C_FDREAD)) {
-		close(fd);
-		file->fd = -1;
-	}
+	if (file)
+		file->on_disk = true;
+	if (file && !file_is_one_too_many(fd))
+		file->fd = fd;
+	else
+		close_pointee(&fd);
 	return file;
 }
 
@@ -65,9 +90,10 @@ int elf_file_descriptor(const struct elf_file *file)
 
 struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size)
 {
-	elf_version(EV_CURRENT);
+	data = must_resize(data, size + PADDING, 1);
+	memset((char *)data + size, 0, PADDING);
 
-	struct elf_file *file = wrap(elf_memory(data, size), path, -1);
+	struct elf_file *file = wrap(path, data, size);
 
 	if (file)
 		array_add(&file->buffers, data);
@@ -77,32 +103,23 @@ struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size)
 }
 
 struct elf_file *elf_file_from_source(const char *path, const struct source *source,
-				      uint64_t offset, uint64_t length)
+				      uint64_t offset, uint64_t size)
 {
-	size_t before = to_size(offset % (uint64_t)getpagesize()), size = to_size(length);
+	if (source->fd >= 0)
+		return map_part(path, source->fd, offset, size);
 
-	if (source->fd < 0) {
-		void *data = malloc(size); /* the size is only what a file claims */
+	uint8_t magic[SELFMAG] = { 0 };
 
-		return data ? elf_file_from_memory(path, data,
-						   source_read(source, data, size, offset))
-			    : NULL;
-	}
+	source_read(source, magic, sizeof(magic), offset);
 
-	char *mapped = mmap(NULL, to_size(before + length), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_NORESERVE, source->fd, (off_t)(offset - before));
+	/* The size is only what a file claims. */
+	void *data = size > UNPACKED_FILE_LIMIT || memcmp(magic, ELFMAG, SELFMAG) != 0
+			     ? NULL
+			     : malloc(to_size(size + PADDING));
 
-	if (mapped == MAP_FAILED)
-		return NULL;
-	elf_version(EV_CURRENT);
-
-	struct elf_file *file = wrap(elf_memory(mapped + before, size), path, -1);
-
-	if (file)
-		file->mapping = (struct bytes){ (uint8_t *)mapped, before + size };
-	else
-		munmap(mapped, before + size);
-	return file;
+	return data ? elf_file_from_memory(path, data,
+					   source_read(source, data, to_size(size), offset))
+		    : NULL;
 }
 
 void elf_file_close(struct elf_file *file)
@@ -213,7 +230,7 @@ static uint8_t *allocate_plain(size_t size)
 /* From here on libelf takes the section for a plain one. */
 static void queue_if_packed(struct elf_file *file, Elf_Scn *section, packed_list *queue)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	GElf_Chdr compression;
 
 	if (text_starts_with(section_name(file, section, &header), ".zdebug"))
@@ -223,13 +240,16 @@ static void queue_if_packed(struct elf_file *file, Elf_Scn *section, packed_list
 
 	Elf_Data *data = elf_getdata(section, NULL);
 	struct cursor packed = { { data->d_buf, data->d_size } };
-	size_t size =
-		to_size(compression.ch_size / BEST_RATIO > data->d_size ? 0 : compression.ch_size);
+	bool plausible = compression.ch_size / BEST_RATIO <= data->d_size &&
+			 file->unpacked_size / BEST_RATIO <= elf_file_bytes(file).size;
+	size_t size = to_size(plausible ? compression.ch_size : 0);
 
 	cursor_take(&packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
 
-	uint8_t *plain = allocate_plain(size);
+	uint8_t *plain = allocate_plain(to_size((uint64_t)size + PADDING));
 
+	memset(plain + size, 0, PADDING);
+	file->unpacked_size += size;
 	array_add(&file->buffers, plain);
 	array_add(queue, data, packed.left, compression.ch_type, plain, size);
 	header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
@@ -299,6 +319,22 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 	return elf_file_find_section(file, ".debug_info");
 }
 
+/* libdw knows it by several names. */
+static bool is_shared_dwarf_link(const char *name)
+{
+	return name && strstr(name, &SHARED_DWARF_LINK[1]);
+}
+
+bool elf_file_links_shared_dwarf(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (is_shared_dwarf_link(section_name(file, section, &header)))
+			return true;
+	return false;
+}
+
 static bool is_for_libdw(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(sections_for_libdw); i++)
@@ -328,12 +364,13 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
 	file->dwarf_tried = true;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		const char *name = section_name(file, section, &header);
+		bool is_packed =
+			text_starts_with(name, ".debug_") && header.sh_flags & SHF_COMPRESSED;
 
-		if (!text_starts_with(name, ".debug_") || !(header.sh_flags & SHF_COMPRESSED))
-			continue;
-		if (is_for_libdw(name))
+		/* libdw would open whatever lies where the link leads, even a pipe or a device. */
+		if (is_packed && is_for_libdw(name))
 			queue_if_packed(file, section, &queue);
-		else
+		else if (is_packed || is_shared_dwarf_link(name))
 			set_section_type(*array_add(&hidden, section), SHT_NOBITS);
 	}
 	unpack_all(file, &queue);

@@ -6,6 +6,8 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#define SHARED_DWARF_LINK ".gnu_debugaltlink"
+
 struct elf_file {
 	Elf *elf;
 	char *path;
@@ -16,6 +18,7 @@ struct elf_file {
 	ARRAY(void *) buffers;
 	struct extent origin; /* if it lies inside another file */
 	struct bytes mapping;
+	uint64_t unpacked_size; /* of its sections so far */
 	Dwarf *dwarf;
 	bool dwarf_tried;
 	const char *damage; /* why some of its debug info is unusable */
@@ -44,5 +47,6 @@ bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *ret
 struct bytes elf_file_at_address(const struct elf_file *file, uint64_t address, bool *writable);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
+bool elf_file_links_shared_dwarf(const struct elf_file *file);
 /* NULL if it has none. Location lists are left packed, for elf_file_section. */
 Dwarf *elf_file_dwarf(struct elf_file *file);

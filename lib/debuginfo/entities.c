@@ -95,14 +95,15 @@ static void add_enumerators(struct walk *walk, const char *scope, Dwarf_Die *enu
 	}
 }
 
-static void add_children(struct walk *walk, const char *scope, Dwarf_Die *parent, unsigned depth)
+static void add_children(struct walk *walk, const char *scope, Dwarf_Die *parent, unsigned depth,
+			 uintptr_t *reached)
 {
 	Dwarf_Die imported;
 
 	if (depth > DIE_DEPTH_LIMIT)
 		return;
 	die_each_child(child, parent) {
-		int tag = dwarf_tag(&child);
+		int tag = die_is_new(&child, reached) ? dwarf_tag(&child) : 0;
 
 		switch (tag) {
 		case DW_TAG_variable:
@@ -112,13 +113,13 @@ static void add_children(struct walk *walk, const char *scope, Dwarf_Die *parent
 		case DW_TAG_namespace:
 		case DW_TAG_module:
 		case DW_TAG_common_block:
-			add_children(walk, enter(walk, scope, &child), &child, depth + 1);
+			add_children(walk, enter(walk, scope, &child), &child, depth + 1, reached);
 			break;
 		case DW_TAG_imported_unit:
 			if (die_reference(&child, DW_AT_import, &imported) &&
 			    !map_get(&walk->imported, die_key(&imported))) {
 				map_put(&walk->imported, die_key(&imported), walk);
-				add_children(walk, scope, &imported, depth + 1);
+				add_children(walk, scope, &imported, depth + 1, &(uintptr_t){ 0 });
 			}
 			break;
 		case DW_TAG_enumeration_type:
@@ -149,13 +150,13 @@ void image_index_entities(struct image *image)
 	image_index_units(image);
 	array_each(unit, &image->units) {
 		walk.unit = *unit;
-		add_children(&walk, "", unit_root(*unit), 0);
+		add_children(&walk, "", unit_root(*unit), 0, &(uintptr_t){ 0 });
 	}
 	/* Type units belong to no one unit; any of the module's gives their language. */
 	for (Dwarf_CU *next = NULL;
 	     walk.unit && !dwarf_get_units(image->dwarf, next, &next, NULL, &type, &root, NULL);)
 		if (type == DW_UT_type)
-			add_children(&walk, "", &root, 0);
+			add_children(&walk, "", &root, 0, &(uintptr_t){ 0 });
 	map_free(&walk.imported, NULL);
 	map_free(&walk.addresses, NULL);
 }

@@ -132,6 +132,7 @@ static struct context nested_context(const struct machine *machine)
 	struct context nested = *machine->context;
 
 	nested.depth++;
+	nested.steps = machine->steps;
 	return nested;
 }
 
@@ -257,15 +258,20 @@ static void change_type(struct machine *machine, const struct operation *operati
 	push(machine, to);
 }
 
+static int compare_offset(const void *offset, const void *operation)
+{
+	return COMPARE(*(const uint64_t *)offset, ((const struct operation *)operation)->offset);
+}
+
 static void jump(struct machine *machine, const struct operation *operation)
 {
 	const struct expression *expression = machine->expression;
 	uint64_t target = operation->offset + 3 + operation->a;
+	const struct operation *found = bsearch(&target, expression->operations, expression->count,
+						sizeof(*operation), compare_offset);
 
-	for (machine->next = 0; machine->next < expression->count; machine->next++)
-		if (expression->operations[machine->next].offset == target)
-			return;
-	if (target < operation->offset)
+	machine->next = found ? (size_t)(found - expression->operations) : expression->count;
+	if (!found && target != expression->size)
 		machine_fail(machine, STATUS_UNSUPPORTED);
 }
 
@@ -475,21 +481,23 @@ struct location location_evaluate(const struct context *context,
 {
 	struct location location = { { PIECE_ABSENT, STATUS_UNSUPPORTED } };
 	struct machine machine; /* clearing its stack would cost more than most expressions */
+	unsigned steps = 0;
 
 	if (expression->malformed || context->depth > DEPTH_LIMIT)
 		return location;
 	machine.context = context;
 	machine.expression = expression;
 	machine.location = &location;
+	machine.steps = context->steps ?: &steps;
 	machine.depth = machine.next = 0;
 	machine.status = STATUS_OK;
 	machine.located = (struct piece){ 0 };
 	if (initial.known)
 		machine_push(&machine, initial.value);
-	for (unsigned steps = 0; machine.next < expression->count; steps++) {
+	while (machine.next < expression->count) {
 		const struct operation *operation = &expression->operations[machine.next++];
 
-		if (steps > STEP_LIMIT)
+		if (++*machine.steps > STEP_LIMIT)
 			return (struct location){ location.whole };
 		/* A failure costs only its own piece. */
 		if (operation->code == DW_OP_piece || operation->code == DW_OP_bit_piece)

@@ -115,8 +115,9 @@ static const struct expression *decode(const struct decoder *decoder, struct byt
 	struct cursor cursor = { bytes, decoder->encoding };
 	AUTO_ARRAY ARRAY(struct operation) operations = { 0 };
 
-	*expression =
-		(struct expression){ .unit = decoder->unit, .malformed = depth > NESTING_LIMIT };
+	*expression = (struct expression){ .size = bytes.size,
+					   .unit = decoder->unit,
+					   .malformed = depth > NESTING_LIMIT };
 	while (cursor.left.size && !expression->malformed) {
 		struct operation *operation =
 			array_add(&operations, .offset = (uint32_t)(bytes.size - cursor.left.size));
@@ -134,19 +135,6 @@ static const struct expression *decode(const struct decoder *decoder, struct byt
 const struct expression *expression_decode(const struct decoder *decoder, struct bytes bytes)
 {
 	return decode(decoder, bytes, 0);
-}
-
-struct expression expression_adopt(struct arena *arena, const Dwarf_Op *operations, size_t count)
-{
-	struct expression expression = { arena_alloc(arena, count * sizeof(struct operation)),
-					 count };
-
-	for (size_t i = 0; i < count; i++)
-		expression.operations[i] =
-			(struct operation){ operations[i].atom, false,
-					    (uint32_t)operations[i].offset, operations[i].number,
-					    operations[i].number2 };
-	return expression;
 }
 
 /* A section of the file that holds an attribute: the image's own, or a .dwo that libdw opened. */

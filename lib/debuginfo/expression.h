@@ -15,9 +15,9 @@ struct operation {
 
 struct expression {
 	struct operation *operations;
-	size_t count;
-	Dwarf_CU *unit; /* that offsets of DIEs count from */
-	bool malformed; /* or holds an operation that we do not know */
+	size_t count, size; /* of the operations, and of their bytes */
+	Dwarf_CU *unit;	    /* that offsets of DIEs count from */
+	bool malformed;	    /* or holds an operation that we do not know */
 };
 
 struct decoder {
@@ -30,8 +30,6 @@ struct decoder {
 };
 
 const struct expression *expression_decode(const struct decoder *decoder, struct bytes bytes);
-/* From libdw's decoding, which is all that it offers for unwind rules. */
-struct expression expression_adopt(struct arena *arena, const Dwarf_Op *operations, size_t count);
 
 /* An attribute's expression, or the one that its list gives for `pc`. It is empty if none does. */
 const struct expression *expression_of(struct unit *unit, const struct arch *arch,

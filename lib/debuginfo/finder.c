@@ -10,6 +10,8 @@
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 #define MEMORY_IMAGE_LIMIT (2048 * MIB)
+/* By how much such an image may pass the size of all the memory that it is made from. */
+#define UNMAPPED_SLACK (16 * MIB)
 
 /* What makes a file the right one, strongest first, and the state of the search for it. */
 struct search {
@@ -52,7 +54,8 @@ static bool fits(const struct search *search, struct elf_file *file)
 	if (search->build_id.size)
 		return bytes_equal(search->build_id, elf_file_build_id(file));
 	if (search->unit_id.known)
-		return holds_unit(file, search->unit_id.value);
+		return !elf_file_links_shared_dwarf(file) &&
+		       holds_unit(file, search->unit_id.value);
 	if (search->checksum.known)
 		return libdeflate_crc32(0, bytes.data, bytes.size) == search->checksum.value;
 	return gelf_getehdr(file->elf, &header) && header.e_type != ET_CORE &&
@@ -182,6 +185,7 @@ static struct elf_file *rebuild_from_memory(const struct space *space, const str
 {
 	const struct mapping *end = space->mappings.items + space->mappings.count;
 	struct buffer image = { 0 };
+	uint64_t limit = 0;
 
 	for (const struct mapping *next = range_find(&space->mappings, module->range.start);
 	     next && next < end && next->range.start < module->range.end; next++) {
@@ -190,8 +194,11 @@ static struct elf_file *rebuild_from_memory(const struct space *space, const str
 		if (!text_equal(next->path, module->path) || !(next->flags & MAPPING_READ) ||
 		    next->flags & MAPPING_WRITE)
 			continue;
-		if (!range_find(&space->memory, next->range.end - 1) || size > MEMORY_IMAGE_LIMIT ||
-		    next->file_offset > MEMORY_IMAGE_LIMIT) {
+		limit = limit
+				?: MIN(extents_stored_size(&space->memory) + UNMAPPED_SLACK,
+				       MEMORY_IMAGE_LIMIT);
+		if (!range_find(&space->memory, next->range.end - 1) || size > limit ||
+		    next->file_offset > limit - size) {
 			buffer_free(&image);
 			return NULL;
 		}

@@ -2,10 +2,9 @@
 
 #include "lib/debuginfo/units.h"
 
-#include <elfutils/libdwelf.h>
 #include <lzma.h>
 
-#define MINI_DEBUG_LIMIT (1024 * MIB)
+#define MINI_DEBUG_LIMIT (256 * MIB)
 /* With DWARF only a few addresses, such as _start, need a symbol, and sorting them all takes long.
  */
 #define SCANS_BEFORE_SORTING 4
@@ -35,8 +34,9 @@ struct image *image_create(const struct finder *finder, const struct module *mod
 
 void image_destroy(struct image *image)
 {
-	if (image->eh_frame)
-		dwarf_cfi_end(image->eh_frame);
+	array_free(&image->eh_frame.index);
+	array_free(&image->debug_frame.index);
+	array_free(&image->separate_debug_frame.index);
 	array_each(unit, &image->units)
 		unit_free(*unit);
 	array_free(&image->units);
@@ -53,7 +53,6 @@ void image_destroy(struct image *image)
 	map_free(&image->address_slots, NULL);
 	map_free(&image->slot_names, NULL);
 	map_free(&image->imports, NULL);
-	array_free(&image->frame_index);
 	array_free(&image->line_index);
 	map_free(&image->ptx_functions, NULL);
 	map_free(&image->ptx_homes, NULL);
@@ -92,20 +91,17 @@ struct elf_file *image_dwarf_file(struct image *image)
 	return image->debug;
 }
 
-static void attach_shared_dwarf(struct image *image, const struct elf_file *user)
+static void attach_shared_dwarf(struct image *image, struct elf_file *user)
 {
-	const char *name;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(image->dwarf, &name, &id);
+	struct cursor link = { elf_file_section(user, SHARED_DWARF_LINK) };
+	const char *name = cursor_text(&link);
 
-	if (size <= 0)
+	if (!name || !link.left.size)
 		return;
-	image->shared_dwarf =
-		finder_shared_dwarf(&image->finder, user, name, (struct bytes){ id, (size_t)size });
+	image->shared_dwarf = finder_shared_dwarf(&image->finder, user, name, link.left);
 	if (image->shared_dwarf && elf_file_dwarf(image->shared_dwarf)) {
 		dwarf_setalt(image->dwarf, image->shared_dwarf->dwarf);
 	} else {
-		/* Left alone, libdw would take whatever lies at that path, of any build. */
 		image->lacks = name;
 		image->dwarf = NULL;
 	}

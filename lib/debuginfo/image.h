@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/debuginfo/finder.h"
+#include "lib/debuginfo/frame_table.h"
 #include "lib/debuginfo/symbols.h"
 
 struct entity;
@@ -16,13 +17,12 @@ struct image {
 	struct elf_file *main; /* NULL if only a debug file was found */
 	struct elf_file *debug, *shared_dwarf, *mini;
 	uint64_t first_address; /* of the file's first byte */
-	bool debug_sought, dwarf_opened, symbols_read, units_indexed, eh_frame_opened,
-		entities_indexed;
+	bool debug_sought, dwarf_opened, symbols_read, units_indexed, entities_indexed;
 	Dwarf *dwarf;
 	const char *lacks; /* debug info that it refers to, and that was not found */
 	struct symbol_table symbols;
 	unsigned symbol_scans;
-	Dwarf_CFI *eh_frame;
+	struct frame_table eh_frame, debug_frame, separate_debug_frame;
 	ARRAY(struct unit *) units;
 	range_index unit_index;
 	struct map places, frame_rules, signal_stubs;	/* by address */
@@ -32,8 +32,8 @@ struct image {
 	struct map slot_names, imports;	    /* by address, and by name */
 	bool address_slots_indexed, lacks_openmp;
 	/* Of a GPU's: */
-	bool frames_indexed, lines_indexed;
-	range_index frame_index, line_index;
+	bool lines_indexed;
+	range_index line_index;
 	struct map ptx_functions, ptx_homes;
 	struct arena arena;
 };

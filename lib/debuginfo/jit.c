@@ -8,6 +8,7 @@
 #define DESCRIPTOR "__jit_debug_descriptor"
 #define MOST_OBJECTS 1000000
 #define OBJECT_LIMIT (1024 * MIB)
+#define ALL_OBJECTS_LIMIT (4096 * MIB)
 
 void jit_find_lists(struct program *program, address_list *out)
 {
@@ -39,10 +40,13 @@ void jit_read_list(struct program *program, uint64_t list, range_list *objects)
 	}
 }
 
-static bool add_object(struct program *program, struct range object)
+/* `room` is what more may be copied. Objects that pass the size of the memory must overlap. */
+static bool add_object(struct program *program, struct range object, uint64_t *room)
 {
-	if (!range_find(&program->space->memory, object.end - 1))
+	if (range_size(object) > *room || !range_find(&program->space->memory, object.end - 1) ||
+	    program_read_number(program, object.start, 1).value != ELFMAG0)
 		return false;
+	*room -= range_size(object);
 
 	uint8_t *data = must_resize(NULL, range_size(object), 1);
 	const char *path = arena_format(&program->arena, "[jit %#" PRIx64 "]", object.start);
@@ -67,10 +71,13 @@ void jit_add_modules(struct program *program)
 	jit_find_lists(program, &lists);
 	array_each(list, &lists)
 		jit_read_list(program, *list, &objects);
+
+	uint64_t room = MIN(extents_stored_size(&program->space->memory), ALL_OBJECTS_LIMIT);
+
 	array_each(object, &objects)
-		lost += !add_object(program, *object);
+		lost += !add_object(program, *object, &room);
 	if (lost)
-		snapshot_add_problem(program->snapshot, "module", "take a full snapshot",
-				     "%zu objects of generated code are missing or are not ELF",
-				     lost);
+		snapshot_add_problem(
+			program->snapshot, "module", "take a full snapshot",
+			"%zu objects of generated code are missing, too large or not ELF", lost);
 }

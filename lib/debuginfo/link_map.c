@@ -5,7 +5,6 @@
 
 #include <limits.h>
 
-#define MOST_MODULES 65536
 #define MOST_DYNAMIC_ENTRIES 1024
 
 static struct maybe find_debug_record(struct program *program)
@@ -70,7 +69,6 @@ static void add_module(struct program *program, const char *path, struct range r
 		module.build_id =
 			module_build_id(&program->space->memory, &header, &program->arena);
 	program_add_module(program, &module, &range, range.start < range.end);
-	range_index_finish(&program->module_index);
 }
 
 static const char *read_path(struct program *program, uint64_t address)
@@ -102,6 +100,7 @@ static void add_program(struct program *program, const struct finder *finder)
 		if (plausible && header.e_phnum == snapshot_auxv_entry(snapshot, AT_PHNUM).value)
 			add_module(program, path, loaded_range(file, bias));
 	}
+	range_index_finish(&program->module_index);
 	if (!program_main_module(program))
 		snapshot_add_problem(
 			snapshot, "module", "give the program's own build with --exe",
@@ -112,10 +111,9 @@ static void add_program(struct program *program, const struct finder *finder)
 }
 
 static void add_library(struct program *program, const struct finder *finder,
-			const struct link_entry *entry)
+			const struct link_entry *entry, const char *path)
 {
-	const char *path = read_path(program, entry->name);
-	struct elf_file *file = path ? finder_plain(finder, path) : NULL;
+	struct elf_file *file = finder_plain(finder, path);
 	GElf_Phdr dynamic;
 
 	/* With no build id to go by, the place of its dynamic section must at least agree. */
@@ -133,12 +131,19 @@ void link_map_add_modules(struct program *program)
 {
 	struct finder finder = { &program->catalog->paths, program->snapshot, program->space };
 	AUTO_ARRAY link_list entries = { 0 };
+	AUTO_ARRAY text_list paths = { 0 };
 
 	add_program(program, &finder);
 	link_map_read(program, &entries);
+	/* Memory cannot be read while the index of modules is unfinished. */
 	array_each(entry, &entries)
-		if (!range_index_find(&program->module_index, entry->dynamic))
-			add_library(program, &finder, entry);
+		array_add(&paths, range_index_find(&program->module_index, entry->dynamic)
+					  ? NULL
+					  : read_path(program, entry->name));
+	for (size_t i = 0; i < paths.count; i++)
+		if (paths.items[i])
+			add_library(program, &finder, &entries.items[i], paths.items[i]);
+	range_index_finish(&program->module_index);
 }
 
 static bool is_address_slot(const struct program *program, uint64_t type)

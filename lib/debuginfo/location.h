@@ -19,6 +19,7 @@ struct context {
 	struct places *places; /* at the frame's pc */
 	struct maybe object;   /* for DW_OP_push_object_address */
 	unsigned depth;	       /* of expressions that wait for this one */
+	unsigned *steps;       /* that those have taken, and this one adds to; or NULL */
 	struct arena *arena;   /* for results */
 	bool displaced;	       /* the lane is inactive, somewhere else in the frame's function */
 };
@@ -52,6 +53,7 @@ struct machine {
 	const struct expression *expression;
 	struct operand stack[STACK_LIMIT];
 	size_t depth, next;
+	unsigned *steps;
 	enum status status;   /* of the piece in hand */
 	struct piece located; /* that piece, if it is not simply the address on the stack */
 	struct location *location;

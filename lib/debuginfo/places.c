@@ -30,13 +30,12 @@ static const char *absolute_path(struct unit *unit, const char *name)
 	return path;
 }
 
-static const char *numbered_file(struct unit *unit, struct maybe number)
+static const char *numbered_file(struct unit *unit, Dwarf_Die *root, struct maybe number)
 {
 	Dwarf_Files *files;
 	size_t count;
 
-	if (!number.known || dwarf_getsrcfiles(&unit->skeleton, &files, &count) ||
-	    number.value >= count)
+	if (!number.known || dwarf_getsrcfiles(root, &files, &count) || number.value >= count)
 		return NULL;
 	return absolute_path(unit, dwarf_filesrc(files, to_size(number.value), NULL, NULL));
 }
@@ -44,12 +43,14 @@ static const char *numbered_file(struct unit *unit, struct maybe number)
 const char *unit_declaration_file(struct unit *unit, Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
+	Dwarf_Die root;
 
-	if (!dwarf_attr_integrate(die, DW_AT_decl_file, &attribute))
+	/* dwarf_decl_file refuses DWARF 5's file 0, and aborts on some damage. */
+	if (!dwarf_attr_integrate(die, DW_AT_decl_file, &attribute) ||
+	    !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL))
 		return NULL;
-	if (attribute.cu == unit_root(unit)->cu)
-		return numbered_file(unit, die_number(die, DW_AT_decl_file));
-	return absolute_path(unit, dwarf_decl_file(die));
+	return numbered_file(unit, root.cu == unit_root(unit)->cu ? &unit->skeleton : &root,
+			     die_number(die, DW_AT_decl_file));
 }
 
 static void set_line(struct unit *unit, uint64_t address, struct place *place)
@@ -66,23 +67,25 @@ static void set_line(struct unit *unit, uint64_t address, struct place *place)
 }
 
 /* Adds the inlined calls that hold the address, outermost first. */
-static bool find_inlined(Dwarf_Die *parent, uint64_t address, die_list *chain, unsigned depth)
+static bool find_inlined(Dwarf_Die *parent, uint64_t address, die_list *chain, unsigned depth,
+			 uintptr_t *reached)
 {
 	die_each_child(child, parent) {
 		int tag = dwarf_tag(&child);
 		bool is_call = tag == DW_TAG_inlined_subroutine;
 
-		if ((!is_call && tag != DW_TAG_lexical_block) || depth > DIE_DEPTH_LIMIT)
+		if ((!is_call && tag != DW_TAG_lexical_block) || depth > DIE_DEPTH_LIMIT ||
+		    !die_is_new(&child, reached))
 			continue;
 		if (dwarf_haspc(&child, address) > 0) {
 			if (is_call)
 				array_push(chain, child);
-			find_inlined(&child, address, chain, depth + 1);
+			find_inlined(&child, address, chain, depth + 1, reached);
 			return true;
 		}
 		if (!is_call && !dwarf_hasattr(&child, DW_AT_low_pc) &&
 		    !dwarf_hasattr(&child, DW_AT_ranges) &&
-		    find_inlined(&child, address, chain, depth + 1))
+		    find_inlined(&child, address, chain, depth + 1, reached))
 			return true;
 	}
 	return false;
@@ -138,7 +141,7 @@ static void describe(struct image *image, uint64_t address, struct places *place
 
 	if (function) {
 		array_push(&chain, *function);
-		find_inlined(function, address, &chain, 0);
+		find_inlined(function, address, &chain, 0, &(uintptr_t){ 0 });
 	}
 	places->count = MAX(chain.count, 1);
 	places->items = arena_alloc(&image->arena, places->count * sizeof(*places->items));
@@ -153,8 +156,8 @@ static void describe(struct image *image, uint64_t address, struct places *place
 		place->function = function_name(unit, &place->scope);
 		place->inlined = i + 1 < chain.count;
 		if (place->inlined) {
-			place[1].file =
-				numbered_file(unit, die_number(&place->scope, DW_AT_call_file));
+			place[1].file = numbered_file(unit, &unit->skeleton,
+						      die_number(&place->scope, DW_AT_call_file));
 			place[1].line = (uint32_t)die_number(&place->scope, DW_AT_call_line).value;
 		}
 	}

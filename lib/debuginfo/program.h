@@ -40,6 +40,7 @@ struct program {
 	ARRAY(struct loaded_module *) modules;
 	range_index module_index;
 	bool generated_sought;
+	size_t deep_frames; /* see unwind.h */
 	struct tls_fields *tls_fields;
 	struct map routines; /* see lib/code/routine.h */
 	struct cached_page *cache;

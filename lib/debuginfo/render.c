@@ -125,7 +125,8 @@ static void render_enumeration(struct renderer *renderer, const struct value *va
 	if (!value_number(value, &number)) {
 		die_each_child(choice, &value->type->die)
 			if (low_bits(die_number(&choice, DW_AT_const_value).value ^ number,
-				     width) == 0)
+				     width) == 0 &&
+			    die_text(&choice, DW_AT_name))
 				return emit_text(renderer,
 						 text_bytes(die_text(&choice, DW_AT_name)));
 	}

@@ -5,11 +5,15 @@
 
 #include <ctype.h>
 
+/* A bad DW_AT_sibling can make one block the child of several. */
+#define SCOPE_LIMIT 4096
+
 struct collector {
 	const struct context *context;
 	uint64_t address;
 	ARRAY(struct variable) arguments, locals;
 	unsigned blocks; /* that enclose the scope in hand */
+	unsigned scopes;
 };
 
 static const struct expression *location_of(const struct context *context, Dwarf_Die *die)
@@ -122,7 +126,7 @@ static void add_from_origin(struct collector *collector, Dwarf_Die *scope)
 
 static void add_scope(struct collector *collector, Dwarf_Die *scope, unsigned depth)
 {
-	if (depth > DIE_DEPTH_LIMIT)
+	if (depth > DIE_DEPTH_LIMIT || collector->scopes++ > SCOPE_LIMIT)
 		return;
 	collector->blocks++;
 	die_each_child(child, scope)

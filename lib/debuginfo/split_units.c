@@ -61,17 +61,18 @@ static Dwarf_Die join(struct unit *unit, const char *path)
 	Elf_Data *strings = elf_getdata(elf_file_find_section(holder, ".debug_str"), NULL);
 	Elf_Data real = strings ? *strings : (Elf_Data){ 0 };
 	size_t offset = (uintptr_t)recorded_name(unit) - (uintptr_t)real.d_buf;
-	bool in_section = strings && offset < real.d_size;
-	AUTO_FREE char *shown = in_section ? must_alloc(offset + strlen(path) + 1, 1) : NULL;
 	Dwarf_Die root = { 0 };
 
-	if (in_section) {
-		strings->d_size = (size_t)(stpcpy(shown + offset, path) + 1 - shown);
-		strings->d_buf = shown;
-	}
+	/* The recorded name itself may be a pipe's or a device's. */
+	if (!strings || offset >= real.d_size)
+		return root;
+
+	AUTO_FREE char *shown = must_alloc(offset + strlen(path) + 1, 1);
+
+	strings->d_size = (size_t)(stpcpy(shown + offset, path) + 1 - shown);
+	strings->d_buf = shown;
 	dwarf_cu_info(unit->skeleton.cu, NULL, NULL, NULL, &root, NULL, NULL, NULL);
-	if (in_section)
-		*strings = real;
+	*strings = real;
 	return root;
 }
 

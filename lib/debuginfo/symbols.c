@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "lib/debuginfo/epiphany.h"
 
+#include <setjmp.h>
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
@@ -10,6 +11,8 @@
 
 /* A label without a size names no more code than this. */
 #define LABEL_REACH (64 * KIB)
+/* A name may repeat its earlier parts, and so double with every few letters. */
+#define DEMANGLED_LIMIT (256 * KIB)
 
 /* Walks every symbol table of a file. Start with only the first three members set. */
 struct symbol_walk {
@@ -233,12 +236,39 @@ const struct symbol *symbol_named(struct symbol_table *table, const char *linkag
 	return found && text_equal(found->linkage_name, linkage_name) ? found : NULL;
 }
 
+struct demangling {
+	struct buffer text;
+	jmp_buf too_long;
+};
+
+static void add_demangled(const char *piece, size_t size, void *context)
+{
+	struct demangling *demangling = context;
+
+	buffer_add(&demangling->text, piece, size);
+	if (demangling->text.size > DEMANGLED_LIMIT)
+		longjmp(demangling->too_long, 1);
+}
+
+static bool demangle_into(struct demangling *demangling, const char *name, int options)
+{
+	if (setjmp(demangling->too_long))
+		return false;
+	if (rust_demangle_callback(name, options, add_demangled, demangling))
+		return true;
+	demangling->text.size = 0;
+	return cplus_demangle_v3_callback(name, options, add_demangled, demangling);
+}
+
 const char *demangle(struct arena *arena, const char *name, bool with_parameters)
 {
-	char *plain = text_starts_with(name, "_Z") || text_starts_with(name, "_R")
-			      ? cplus_demangle(name, DMGL_AUTO | DMGL_ANSI |
-							     (with_parameters ? DMGL_PARAMS : 0))
-			      : NULL;
+	if (!text_starts_with(name, "_Z") && !text_starts_with(name, "_R"))
+		return name;
 
-	return plain ? arena_adopt(arena, plain) : name;
+	struct demangling demangling = { 0 };
+
+	if (demangle_into(&demangling, name, DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0)))
+		name = arena_text(arena, buffer_text(&demangling.text));
+	buffer_free(&demangling.text);
+	return name;
 }

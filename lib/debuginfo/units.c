@@ -85,13 +85,15 @@ static bool may_hold_functions(int tag)
 }
 
 /* In C++, only a class that is local to a function has the code of its methods inside it. */
-static void index_functions(struct unit *unit, Dwarf_Die *parent, bool in_classes, unsigned depth)
+static void index_functions(struct unit *unit, Dwarf_Die *parent, bool in_classes, unsigned depth,
+			    uintptr_t *reached)
 {
 	die_each_child(child, parent) {
 		int tag = dwarf_tag(&child);
 		bool is_function = tag == DW_TAG_subprogram;
 
-		if (is_function && dwarf_hasattr(&child, DW_AT_declaration))
+		if (!die_is_new(&child, reached) ||
+		    (is_function && dwarf_hasattr(&child, DW_AT_declaration)))
 			continue;
 
 		if (is_function &&
@@ -101,7 +103,8 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, bool in_classe
 		}
 		if (may_hold_functions(tag) && depth < DIE_DEPTH_LIMIT &&
 		    (in_classes || is_function || tag == DW_TAG_namespace))
-			index_functions(unit, &child, in_classes || is_function, depth + 1);
+			index_functions(unit, &child, in_classes || is_function, depth + 1,
+					reached);
 	}
 }
 
@@ -109,7 +112,8 @@ Dwarf_Die *unit_function_at(struct unit *unit, uint64_t address)
 {
 	if (!unit->functions_indexed) {
 		unit->functions_indexed = true;
-		index_functions(unit, unit_root(unit), !unit_is_cplusplus(unit), 0);
+		index_functions(unit, unit_root(unit), !unit_is_cplusplus(unit), 0,
+				&(uintptr_t){ 0 });
 		range_index_finish(&unit->function_index);
 	}
 

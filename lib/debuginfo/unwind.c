@@ -210,6 +210,19 @@ static bool repeats(const struct trace *trace, const struct frame *caller)
 	return false;
 }
 
+static const char *why_no_step(enum step step)
+{
+	return step == STEP_NO_RULE ? "there is no unwind information"
+				    : "the caller's registers or stack were not captured";
+}
+
+/* Bad rules can make up callers without reading the stack. A few real ones may need none of it. */
+static bool has_left_stack(const struct trace *trace, const struct frame *caller)
+{
+	return trace->frames.count % SHALLOW_FRAMES == 0 && sp_of(trace, caller) &&
+	       !range_find(&trace->program->space->memory, sp_of(trace, caller) - 1);
+}
+
 static const char *objection_to(const struct trace *trace, const struct frame *caller)
 {
 	if (!frame_was_interrupted(caller) && !may_be_code(trace->program, caller->pc - 1) &&
@@ -217,13 +230,13 @@ static const char *objection_to(const struct trace *trace, const struct frame *c
 		return NOT_IN_CODE;
 	if (repeats(trace, caller))
 		return "a frame repeats; the stack may be overwritten";
-	return trace->frames.count >= FRAME_LIMIT ? TOO_MANY_FRAMES : NULL;
-}
-
-static const char *why_no_step(enum step step)
-{
-	return step == STEP_NO_RULE ? "there is no unwind information"
-				    : "the caller's registers or stack were not captured";
+	if (has_left_stack(trace, caller))
+		return why_no_step(STEP_UNREADABLE);
+	if (trace->frames.count >= SHALLOW_FRAMES &&
+	    (trace->frames.count >= FRAME_LIMIT ||
+	     trace->program->deep_frames++ >= DEEP_FRAME_LIMIT))
+		return TOO_MANY_FRAMES;
+	return NULL;
 }
 
 static bool add_caller(struct trace *trace)

@@ -4,6 +4,10 @@
 
 /* An 8 MiB stack holds at most half as many. */
 #define FRAME_LIMIT (1 << 20)
+/* Of all of a process's stacks together, beyond the first few of each. Threads may claim one stack.
+ */
+#define SHALLOW_FRAMES 64
+#define DEEP_FRAME_LIMIT (1 << 24)
 
 /* A lane's stack is at most 512 KiB, and nearly always 1 KiB. */
 #define GPU_FRAME_LIMIT 4096

@@ -6,7 +6,6 @@
 #include "lib/snapshot/modules.h"
 #include "lib/snapshot/own_notes.h"
 #include "lib/snapshot/packing.h"
-
 #include "lib/snapshot/records.h"
 
 #include <errno.h>
@@ -17,6 +16,9 @@
 /* 100,000 threads with the largest vector state need about 1.2 GiB of notes. */
 #define NOTES_LIMIT (2048 * MIB)
 #define SEGMENT_LIMIT (16 * MIB)
+#define RECORD_LIMIT (8 * MIB)
+#define THREAD_LIMIT (256 * KIB)
+#define EMBEDDED_LIMIT (64 * KIB)
 
 #define COPY_AGAIN "copy the file again, or check the size limit and disk where it was written"
 
@@ -25,7 +27,7 @@ struct core {
 	const struct source *source;
 	uint64_t size;
 	uint64_t expected_size;
-	uint64_t notes_size;
+	uint64_t notes_size, record_count;
 	struct file_facts facts;
 	ARRAY(struct elf_segment) segments;
 };
@@ -92,6 +94,26 @@ static struct error *read_headers(struct core *core)
 	return NULL;
 }
 
+static struct error *check_limit(uint64_t count, uint64_t limit, const char *things)
+{
+	return count > limit ? error_new("it has more %s than the limit of %" PRIu64, things, limit)
+			     : NULL;
+}
+
+static struct error *count_records(struct core *core, uint64_t count)
+{
+	return check_limit(core->record_count += count, RECORD_LIMIT, "notes and records");
+}
+
+static struct error *check_counts(const struct snapshot *snapshot, uint64_t listed_threads)
+{
+	return check_limit(MAX(snapshot_host(snapshot)->threads.count, listed_threads),
+			   THREAD_LIMIT, "threads")
+		       ?: check_limit(snapshot_host_space(snapshot)->files.count +
+					      snapshot->dumps.count,
+				      EMBEDDED_LIMIT, "embedded files");
+}
+
 static struct error *read_notes(struct core *core, const struct elf_segment *segment)
 {
 	struct snapshot *snapshot = core->snapshot;
@@ -106,8 +128,15 @@ static struct error *read_notes(struct core *core, const struct elf_segment *seg
 				 snapshot_host(snapshot)->encoding };
 	struct elf_note note;
 
+	TRY(count_records(core, 1));
 	while (elf_note_next(&cursor, 4, &note)) {
-		if (!elf_note_is_from(&note, OWN_NOTE_OWNER)) {
+		bool is_ours = elf_note_is_from(&note, OWN_NOTE_OWNER);
+		uint64_t count = is_ours ? records_count(&note, cursor.encoding)
+					 : kernel_note_mapping_count(&note, cursor.encoding);
+
+		TRY(count_records(core, MAX(count, 1)));
+		TRY(check_counts(snapshot, is_ours && own_note_lists_threads(&note) ? count : 0));
+		if (!is_ours) {
 			malformed += !kernel_note_read(snapshot, &note);
 			continue;
 		}
@@ -119,6 +148,7 @@ static struct error *read_notes(struct core *core, const struct elf_segment *seg
 		malformed += error != NULL;
 		error_free(error);
 	}
+	TRY(check_counts(snapshot, 0));
 	malformed += cursor.overrun && size == segment->file_size;
 	if (malformed) {
 		snapshot->complete = false;
@@ -234,7 +264,9 @@ static struct error *read_core(struct core *core)
 	}
 
 	snapshot->page_size = snapshot_auxv_entry(snapshot, AT_PAGESZ).value;
-	space_find_modules(space, &snapshot->arena);
+	if (!space_find_modules(space, &snapshot->arena))
+		snapshot_add_problem(snapshot, "module", "use a debugger for the rest",
+				     "only the first %d modules are read", MOST_MODULES);
 	available(core, 0, core->facts.size);
 	if (core->size < core->expected_size) {
 		snapshot->complete = false;

@@ -11,6 +11,7 @@
 #define ARGUMENTS_SIZE 80
 #define MICROSECOND 1000
 #define SIGINFO_SIZE 128
+#define MOST_REGISTER_SETS 64
 #define NT_X86_XSAVE_LAYOUT 0x205 /* describes the process, not the thread before it */
 
 static void write_plain_note(struct buffer *out, const char *owner, uint32_t type,
@@ -246,10 +247,18 @@ static void report_amd(struct snapshot *snapshot)
 {
 	static const char message[] = "the state of its AMD GPU is not decoded";
 
-	array_each(problem, &snapshot->problems)
-		if (text_equal(problem->message, message))
-			return;
-	snapshot_add_problem(snapshot, "gpu", "open the core with ROCgdb", "%s", message);
+	if (!snapshot->problems.count ||
+	    !text_equal(array_last(&snapshot->problems)->message, message))
+		snapshot_add_problem(snapshot, "gpu", "open the core with ROCgdb", "%s", message);
+}
+
+uint64_t kernel_note_mapping_count(const struct elf_note *note, struct encoding encoding)
+{
+	uint64_t count = cursor_word(&(struct cursor){ note->contents, encoding });
+
+	return note->type == NT_FILE && count <= note->contents.size / 3 / encoding.word_size
+		       ? count
+		       : 0;
 }
 
 bool kernel_note_read(struct snapshot *snapshot, const struct elf_note *note)
@@ -276,6 +285,8 @@ bool kernel_note_read(struct snapshot *snapshot, const struct elf_note *note)
 	case NT_X86_XSAVE_LAYOUT:
 		return true;
 	default:
+		if (thread && thread->registers.count == MOST_REGISTER_SETS)
+			return false;
 		if (thread)
 			array_add(&thread->registers, note->type, note->contents);
 		return true;

@@ -114,14 +114,20 @@ static bool guess_range(const struct space *space, const struct mapping *first, 
 	return has_code;
 }
 
+/* `guessed` is where the last guess ended, so that a run without code is looked through once. */
 static bool find_module(const struct space *space, const struct mapping *first, struct arena *arena,
-			struct module *ret)
+			uint64_t *guessed, struct module *ret)
 {
 	struct module_header header;
 
 	*ret = (struct module){ .path = first->path, .deleted = first->flags & MAPPING_DELETED };
-	if (!range_find(&space->memory, first->range.start))
-		return guess_range(space, first, &ret->range);
+	if (!range_find(&space->memory, first->range.start)) {
+		bool found =
+			first->range.start >= *guessed && guess_range(space, first, &ret->range);
+
+		*guessed = MAX(*guessed, ret->range.end);
+		return found;
+	}
 	if (!module_header_read(&space->memory, first->range.start, &header) ||
 	    !is_loaded(space, first, &header))
 		return false;
@@ -131,9 +137,9 @@ static bool find_module(const struct space *space, const struct mapping *first, 
 	return true;
 }
 
-void space_find_modules(struct space *space, struct arena *arena)
+bool space_find_modules(struct space *space, struct arena *arena)
 {
-	uint64_t reached = 0;
+	uint64_t reached = 0, guessed = 0;
 	struct module found;
 
 	space->modules.count = 0;
@@ -143,9 +149,12 @@ void space_find_modules(struct space *space, struct arena *arena)
 
 		if (may_start && mapping->range.start >= reached &&
 		    !(mapping->flags & MAPPING_SHARED) &&
-		    find_module(space, mapping, arena, &found)) {
+		    find_module(space, mapping, arena, &guessed, &found)) {
+			if (space->modules.count == MOST_MODULES)
+				return false;
 			array_push(&space->modules, found);
 			reached = found.range.end;
 		}
 	}
+	return true;
 }

@@ -3,6 +3,7 @@
 
 #include "lib/snapshot/snapshot.h"
 
+#define MOST_MODULES 16384
 #define MODULE_NOTES_LIMIT 8
 
 /* What the ELF header at the start of a mapping says about the rest of the module. */
@@ -23,4 +24,5 @@ bool module_header_read(const extent_list *memory, uint64_t start, struct module
 struct bytes module_build_id(const extent_list *memory, const struct module_header *header,
 			     struct arena *arena);
 
-void space_find_modules(struct space *space, struct arena *arena);
+/* False if it stopped at MOST_MODULES. */
+bool space_find_modules(struct space *space, struct arena *arena);

@@ -131,6 +131,11 @@ static void read_threads(struct snapshot *snapshot, struct cursor *cursor)
 	map_free(&by_tid, NULL);
 }
 
+bool own_note_lists_threads(const struct elf_note *note)
+{
+	return note->type == NOTE_THREADS;
+}
+
 bool own_notes_too_new(const struct file_facts *facts)
 {
 	return facts->version > FORMAT_VERSION;
@@ -158,6 +163,9 @@ struct error *own_note_read(struct snapshot *snapshot, const struct elf_note *no
 		record_read(&cursor, device_fields, snapshot_host(snapshot));
 		break;
 	case NOTE_THREADS:
+		if (facts->threads_listed)
+			return error_new("the threads are listed twice");
+		facts->threads_listed = true;
 		read_threads(snapshot, &cursor);
 		break;
 	case NOTE_MAPPINGS:

@@ -2,14 +2,18 @@
 
 #include "lib/base/file.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Larger blocks than this are as slow as no index. */
 #define BLOCK_LIMIT (64 * MIB)
 #define CACHED_BLOCKS (2 * PACKED_READERS)
 #define PIECE_SIZE (256 * KIB)
+#define STREAM_LIMIT (MIB * MIB)
+#define DISK_RESERVE (1024 * MIB)
 
 static const struct codec *const codecs[] = { &zstd_codec, &xz_codec, &gzip_codec };
 
@@ -28,9 +32,13 @@ static const struct codec *codec_for_contents(const struct source *file)
 	uint8_t start[8] = { 0 };
 
 	source_read(file, start, sizeof(start), 0);
-	for (size_t i = 0; i < COUNT_OF(codecs); i++)
-		if (!memcmp(start, codecs[i]->magic.data, codecs[i]->magic.size))
-			return codecs[i];
+	for (size_t i = 0; i < COUNT_OF(codecs); i++) {
+		const struct bytes *magics = codecs[i]->magics;
+
+		for (size_t j = 0; j < COUNT_OF(codecs[i]->magics); j++)
+			if (magics[j].size && !memcmp(start, magics[j].data, magics[j].size))
+				return codecs[i];
+	}
 	return NULL;
 }
 
@@ -146,13 +154,27 @@ static bool open_indexed(const struct codec *codec, struct opened_file *opened)
 	return true;
 }
 
+static uint64_t free_space(int fd)
+{
+	struct statvfs disk;
+
+	return fstatvfs(fd, &disk) ? 0 : (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+/* A small file may unpack without end, and must not fill a disk that others need. */
+static bool may_grow(int fd, uint64_t size, uint64_t reserve)
+{
+	errno = size >= STREAM_LIMIT ? EFBIG : ENOSPC;
+	return size < STREAM_LIMIT && free_space(fd) >= reserve;
+}
+
 static struct error *unpack_stream(const struct codec *codec, const struct source *file,
 				   uint64_t limit, int fd, struct opened_file *opened)
 {
 	AUTO_FREE uint8_t *packed = must_resize(NULL, PIECE_SIZE, 1),
 			  *plain = must_resize(NULL, PIECE_SIZE, 1);
 	struct unpacker unpacker = { 0 };
-	uint64_t consumed = 0;
+	uint64_t consumed = 0, reserve = MIN(free_space(fd) / 8, DISK_RESERVE);
 	bool written = true;
 	ssize_t size = 0;
 
@@ -172,7 +194,8 @@ static struct error *unpack_stream(const struct codec *codec, const struct sourc
 		/* The bound is for input that is no core, and may never end. */
 		if (!opened->size && size >= 4 && memcmp(plain, "\177ELF", 4) != 0)
 			limit = 0;
-		written = file_write_sparse(fd, plain, (size_t)size, opened->size);
+		written = may_grow(fd, opened->size, reserve) &&
+			  file_write_sparse(fd, plain, (size_t)size, opened->size);
 	}
 	if (size < 0 || !unpacker.ended)
 		opened->damage = size < 0 ? "its compressed data is damaged, so what precedes the "

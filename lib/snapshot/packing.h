@@ -15,6 +15,9 @@ struct block {
 
 typedef ARRAY(struct block) block_list;
 
+/* A larger one is not used. At 8 bytes for each block of 4 MiB, this is enough for 32 TiB. */
+#define INDEX_LIMIT (64 * MIB)
+
 /* Unpacks a stream piece by piece. */
 struct unpacker {
 	void *state;
@@ -24,7 +27,7 @@ struct unpacker {
 
 struct codec {
 	const char *suffix;
-	struct bytes magic;
+	struct bytes magics[2]; /* that a file may start with */
 
 	/* Fills `out` as far as it can. Returns how much it wrote, or -1 if the data is damaged. */
 	ssize_t (*unpack_more)(struct unpacker *unpacker, uint8_t *out, size_t size);

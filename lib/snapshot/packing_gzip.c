@@ -34,4 +34,4 @@ static void unpack_end(struct unpacker *unpacker)
 	free(unpacker->state);
 }
 
-const struct codec gzip_codec = { ".gz", LITERAL_BYTES("\x1f\x8b"), unpack_more, unpack_end };
+const struct codec gzip_codec = { ".gz", { LITERAL_BYTES("\x1f\x8b") }, unpack_more, unpack_end };

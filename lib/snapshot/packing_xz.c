@@ -43,7 +43,7 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 	if (size < sizeof(footer) ||
 	    source_read(file, footer, sizeof(footer), size - sizeof(footer)) < sizeof(footer) ||
 	    lzma_stream_footer_decode(&flags, footer) ||
-	    flags.backward_size > size - sizeof(footer))
+	    flags.backward_size > MIN(size - sizeof(footer), INDEX_LIMIT))
 		return false;
 
 	AUTO_FREE uint8_t *packed = must_resize(NULL, flags.backward_size, 1);
@@ -52,7 +52,7 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 	lzma_index *index = NULL;
 	lzma_index_iter at;
 
-	if (lzma_index_buffer_decode(&index, &(uint64_t){ MEMORY_LIMIT }, NULL, packed,
+	if (lzma_index_buffer_decode(&index, &(uint64_t){ 2 * INDEX_LIMIT }, NULL, packed,
 				     &(size_t){ 0 }, got))
 		return false;
 
@@ -82,7 +82,9 @@ static bool unpack_block(const struct block *block, struct bytes packed, uint8_t
 	    lzma_block_header_decode(&header, NULL, packed.data))
 		return false;
 
-	bool whole = lzma_raw_decoder_memusage(filters) <= MEMORY_LIMIT &&
+	/* Without a check that liblzma knows, it would pass over damage in silence. */
+	bool whole = lzma_check_is_supported(header.check) &&
+		     lzma_raw_decoder_memusage(filters) <= MEMORY_LIMIT &&
 		     !lzma_block_buffer_decode(&header, NULL, packed.data, &taken, packed.size, out,
 					       &given, to_size(range_size(block->plain)));
 
@@ -136,7 +138,7 @@ static bool write_index(const block_list *blocks, struct buffer *out)
 }
 
 const struct codec xz_codec = {
-	".xz",	     LITERAL_BYTES("\3757zXZ\0"),
+	".xz",	     { LITERAL_BYTES("\3757zXZ\0") },
 	unpack_more, unpack_end,
 	read_index,  unpack_block,
 	write_start, pack_block,

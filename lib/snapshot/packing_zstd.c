@@ -9,6 +9,13 @@
 #define FOOTER_SIZE 9
 #define ENTRY_SIZE 8
 #define HAS_CHECKSUMS 0x80
+#define RESERVED_BITS 0x7c
+#define CHECKSUM_SIZE 4
+/* Of a frame's own header. */
+#define DESCRIPTOR_AT 4
+#define ENDS_WITH_CHECKSUM 0x04
+/* In a block's detail, above the checksum from the table. */
+#define CHECKSUM_KNOWN (UINT64_C(1) << 32)
 #define LARGEST_WINDOW_LOG 31
 
 static ssize_t unpack_more(struct unpacker *unpacker, uint8_t *out, size_t size)
@@ -41,13 +48,13 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 	struct cursor footer = { { end, size < FOOTER_SIZE ? 0
 							   : source_read(file, end, FOOTER_SIZE,
 									 size - FOOTER_SIZE) } };
-	uint64_t count = cursor_number(&footer, 4),
-		 extra = cursor_number(&footer, 1) & HAS_CHECKSUMS ? 4 : 0;
+	uint64_t count = cursor_number(&footer, 4), flags = cursor_number(&footer, 1);
+	size_t extra = flags & HAS_CHECKSUMS ? CHECKSUM_SIZE : 0;
 	uint64_t table_size = count * (ENTRY_SIZE + extra);
 	struct block block = { 0 };
 
-	if (cursor_number(&footer, 4) != SEEK_TABLE_MAGIC ||
-	    table_size + FOOTER_SIZE + FRAME_HEADER_SIZE > size)
+	if (cursor_number(&footer, 4) != SEEK_TABLE_MAGIC || flags & RESERVED_BITS ||
+	    table_size > INDEX_LIMIT || table_size + FOOTER_SIZE + FRAME_HEADER_SIZE > size)
 		return false;
 
 	uint64_t table_at = size - FOOTER_SIZE - table_size;
@@ -60,7 +67,7 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 					       block.packed.end + cursor_number(&table, 4) };
 		block.plain = (struct range){ block.plain.end,
 					      block.plain.end + cursor_number(&table, 4) };
-		cursor_take(&table, extra);
+		block.detail = extra ? CHECKSUM_KNOWN | cursor_number(&table, extra) : 0;
 		if (range_size(block.plain))
 			array_push(out, block);
 	}
@@ -69,6 +76,17 @@ static bool read_index(const struct source *file, uint64_t size, block_list *out
 
 static bool unpack_block(const struct block *block, struct bytes packed, uint8_t *out)
 {
+	AUTO_BUFFER checked = { 0 };
+
+	/* The table's checksum is the kind that a frame may end with, and libzstd tests only that.
+	 */
+	if (block->detail && packed.size > DESCRIPTOR_AT &&
+	    !(packed.data[DESCRIPTOR_AT] & ENDS_WITH_CHECKSUM)) {
+		buffer_add(&checked, packed.data, packed.size);
+		buffer_add_number(&checked, block->detail, CHECKSUM_SIZE);
+		checked.data[DESCRIPTOR_AT] |= ENDS_WITH_CHECKSUM;
+		packed = (struct bytes){ checked.data, checked.size };
+	}
 	return ZSTD_decompress(out, to_size(range_size(block->plain)), packed.data, packed.size) ==
 	       range_size(block->plain);
 }
@@ -105,8 +123,9 @@ static bool write_index(const block_list *blocks, struct buffer *out)
 	return true;
 }
 
+/* pzstd starts with a frame that readers skip. */
 const struct codec zstd_codec = {
-	".zst",	     LITERAL_BYTES("\x28\xb5\x2f\xfd"),
+	".zst",	     { LITERAL_BYTES("\x28\xb5\x2f\xfd"), LITERAL_BYTES("\x50\x2a\x4d\x18") },
 	unpack_more, unpack_end,
 	read_index,  unpack_block,
 	NULL,	     pack_block,

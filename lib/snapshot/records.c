@@ -1,7 +1,5 @@
 #include "lib/snapshot/records.h"
 
-#include "lib/snapshot/elf_format.h"
-
 static void write_field(struct buffer *out, const struct field *field, const void *member)
 {
 	if (field->kind == FIELD_NUMBER) {
@@ -50,6 +48,16 @@ void records_write(struct buffer *out, uint32_t type, const struct field *fields
 		buffer_set_number(out, start, out->size - start - 4, 4);
 	}
 	elf_note_end(out, note);
+}
+
+uint64_t records_count(const struct elf_note *note, struct encoding encoding)
+{
+	struct cursor cursor = { note->contents, encoding };
+	uint64_t count = 0;
+
+	while (cursor_take(&cursor, cursor_number(&cursor, 4)).size)
+		count++;
+	return count;
 }
 
 bool record_read(struct cursor *cursor, const struct field *fields, void *item)

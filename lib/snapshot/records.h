@@ -1,6 +1,7 @@
 /* Structs as records in our own notes. docs/file-format.md specifies the encoding. */
 #pragma once
 
+#include "lib/snapshot/elf_format.h"
 #include "lib/snapshot/snapshot.h"
 
 #define OWN_NOTE_OWNER "PCAP"
@@ -24,6 +25,7 @@ extern const struct field problem_fields[];
 /* One note, with a record for each item. */
 void records_write(struct buffer *out, uint32_t type, const struct field *fields, const void *items,
 		   size_t count, size_t item_size);
+uint64_t records_count(const struct elf_note *note, struct encoding encoding);
 /* Fields that an older record lacks keep their values; those of a newer one are skipped. */
 bool record_read(struct cursor *cursor, const struct field *fields, void *item);
 

@@ -7,6 +7,15 @@
 
 #define MOST_UNPACKED MIB
 
+const char *sanitizer_options(void) __asm__("__asan_default_options");
+
+/* A stream may ask for a window of 2 GiB, which costs nothing until it is filled, except under
+ * ASan. */
+const char *sanitizer_options(void)
+{
+	return "max_allocation_size_mb=160:allocator_may_return_null=1";
+}
+
 static void add_seed(const struct codec *codec, size_t block_count)
 {
 	static const struct bytes plain = LITERAL_BYTES("\177ELF, and again ELF, and again ELF");

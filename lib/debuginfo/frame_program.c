@@ -1,8 +1,8 @@
-#include "lib/debuginfo/debug_frame.h"
+#include "lib/debuginfo/frame_program.h"
 
 /* A kernel has some 330 registers. */
 #define COLUMN_LIMIT 1024
-#define REMEMBERED_LIMIT 16
+#define REMEMBERED_LIMIT 64
 #define OPERAND_BITS 0x3f
 
 enum column_kind {
@@ -29,7 +29,7 @@ struct row {
 };
 
 struct interpreter {
-	Dwarf_CIE cie;
+	struct frame_entry entry;
 	struct cursor cursor;
 	uint64_t location;
 	struct row row, initial;
@@ -60,7 +60,7 @@ static uint64_t unsigned_operand(struct interpreter *run)
 
 static uint64_t factored(struct interpreter *run, bool is_signed)
 {
-	return cursor_leb128(&run->cursor, is_signed) * (uint64_t)run->cie.data_alignment_factor;
+	return cursor_leb128(&run->cursor, is_signed) * run->entry.data_factor;
 }
 
 static struct bytes block_operand(struct interpreter *run)
@@ -75,7 +75,7 @@ static void set_column(struct interpreter *run, struct column column)
 	if (same)
 		*same = column;
 	else if (column.kind > UNDEFINED || column.number < MOST_FRAME_REGISTERS ||
-		 column.number == run->cie.return_address_register)
+		 column.number == run->entry.return_address)
 		array_push(&run->row.columns, column);
 	run->cursor.overrun |= run->row.columns.count > COLUMN_LIMIT;
 }
@@ -89,6 +89,9 @@ static void change_column(struct interpreter *run, uint8_t code, uint64_t number
 	case DW_CFA_offset_extended_sf:
 		column = (struct column){ number, AT_OFFSET,
 					  factored(run, code == DW_CFA_offset_extended_sf) };
+		break;
+	case DW_CFA_GNU_negative_offset_extended:
+		column = (struct column){ number, AT_OFFSET, -factored(run, false) };
 		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
@@ -121,11 +124,17 @@ static void change_cfa(struct interpreter *run, uint8_t code)
 	struct column *cfa = &run->row.cfa;
 
 	if (code == DW_CFA_def_cfa_expression) {
-		*cfa = (struct column){ .kind = IS_RESULT, .block = block_operand(run) };
+		cfa->kind = IS_RESULT;
+		cfa->block = block_operand(run);
 		return;
 	}
-	cfa->kind = IS_OFFSET;
-	if (code != DW_CFA_def_cfa_offset && code != DW_CFA_def_cfa_offset_sf)
+
+	bool only_offset = code == DW_CFA_def_cfa_offset || code == DW_CFA_def_cfa_offset_sf;
+
+	/* As in libgcc, an expression hides the register and offset, and they outlast it. */
+	if (!only_offset || cfa->kind != IS_RESULT)
+		cfa->kind = IS_OFFSET;
+	if (!only_offset)
 		cfa->number = unsigned_operand(run);
 	if (code == DW_CFA_def_cfa || code == DW_CFA_def_cfa_offset)
 		cfa->operand = unsigned_operand(run);
@@ -151,16 +160,21 @@ static void execute(struct interpreter *run)
 
 	switch (code) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* the unwinder drops a pointer's signature anyway */
+		break;
+	case DW_CFA_GNU_args_size:
+		unsigned_operand(run);
 		break;
 	case DW_CFA_set_loc:
 		run->location = cursor_word(&run->cursor);
+		run->cursor.overrun |= run->entry.address_format != DW_EH_PE_absptr;
 		break;
 	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
-		run->location += run->cie.code_alignment_factor *
+		run->location += run->entry.code_factor *
 				 cursor_number(&run->cursor, 1U << (code - DW_CFA_advance_loc1));
 		break;
 	case DW_CFA_advance_loc ... DW_CFA_advance_loc + OPERAND_BITS:
-		run->location += run->cie.code_alignment_factor * operand;
+		run->location += run->entry.code_factor * operand;
 		break;
 	case DW_CFA_offset ... DW_CFA_offset + OPERAND_BITS:
 		change_column(run, DW_CFA_offset_extended, operand);
@@ -182,54 +196,26 @@ static void execute(struct interpreter *run)
 	}
 }
 
-static bool run_until(struct interpreter *run, const uint8_t *start, const uint8_t *end,
-		      uint64_t address)
+static bool run_until(struct interpreter *run, struct bytes instructions, uint64_t address)
 {
-	run->cursor.left = (struct bytes){ start, (size_t)(end - start) };
+	run->cursor.left = instructions;
 	while (run->cursor.left.size && !run->cursor.overrun && run->location <= address)
 		execute(run);
 	return !run->cursor.overrun;
 }
 
-static bool entry_at(const struct elf_file *file, struct bytes section, uint64_t offset,
-		     Dwarf_Off *next, Dwarf_CFI_Entry *ret)
-{
-	Elf_Data data = { (void *)section.data, ELF_T_BYTE, EV_CURRENT, section.size };
-
-	return section.size && !dwarf_next_cfi((const uint8_t *)elf_getident(file->elf, NULL),
-					       &data, false, offset, next, ret);
-}
-
-static struct cursor fde_cursor(const struct elf_file *file, const Dwarf_FDE *fde)
-{
-	return (struct cursor){ { fde->start, (size_t)(fde->end - fde->start) }, file->encoding };
-}
-
-static void index_entries(struct image *image, struct bytes section)
-{
-	Dwarf_CFI_Entry entry;
-
-	for (Dwarf_Off at = 0, next; entry_at(image->main, section, at, &next, &entry); at = next) {
-		if (dwarf_cfi_cie_p(&entry))
-			continue;
-
-		struct cursor cursor = fde_cursor(image->main, &entry.fde);
-		uint64_t start = cursor_word(&cursor), end = start + cursor_word(&cursor);
-
-		if (start && start < end && !cursor.overrun)
-			array_add(&image->frame_index, { start, end }, .value = at);
-	}
-	range_index_finish(&image->frame_index);
-}
-
 static struct expression one_operation(struct arena *arena, uint8_t code, uint64_t a, uint64_t b)
 {
-	return expression_adopt(arena, &(Dwarf_Op){ code, a, b }, 1);
+	struct operation operation = { code, .a = a, b };
+
+	return (struct expression){ arena_copy(arena, &operation, sizeof(operation)), 1 };
 }
 
 static struct register_rule rule_for(const struct decoder *decoder, const struct column *column)
 {
-	struct register_rule rule = { column->number, .takes_cfa = column->kind != IN_REGISTER,
+	struct register_rule rule = { column->number,
+				      .saved_at = { column->operand, column->kind == AT_OFFSET },
+				      .takes_cfa = column->kind != IN_REGISTER,
 				      .is_value = column->kind == IS_OFFSET ||
 						  column->kind == IS_RESULT };
 
@@ -251,13 +237,14 @@ static void publish(const struct arch *arch, const struct decoder *decoder, stru
 	AUTO_ARRAY address_list kept = { 0 };
 
 	rule->exists = true;
-	rule->return_address = run->cie.return_address_register;
+	rule->signal_stub = run->entry.signal_stub;
+	rule->return_address = run->entry.return_address;
 	if (cfa->kind == IS_RESULT)
 		rule->cfa = *expression_decode(decoder, cfa->block);
 	else if (cfa->kind == IS_OFFSET)
 		rule->cfa = one_operation(decoder->arena, DW_OP_bregx, cfa->number, cfa->operand);
 	rule->unchanged = arch->preserved;
-	if (rule->return_address < arch->frame_registers)
+	if (arch->link != NO_DWARF && !arch->dialect)
 		rule->unchanged |= only_register(rule->return_address);
 	array_each(column, &run->row.columns) {
 		bool in_frame = column->number < arch->frame_registers;
@@ -279,33 +266,30 @@ static void publish(const struct arch *arch, const struct decoder *decoder, stru
 				     registers.count * sizeof(*registers.items));
 }
 
-void debug_frame_rule(struct image *image, const struct arch *arch, uint64_t address,
-		      struct frame_rule *rule)
+static bool find_entry(struct image *image, const struct arch *arch, uint64_t address,
+		       struct frame_entry *ret)
 {
-	struct elf_file *file = image->main;
-	struct bytes section = elf_file_section(file, ".debug_frame");
-	Dwarf_CFI_Entry entry, common;
-	Dwarf_Off next;
+	return (eh_frame_find(&image->eh_frame, image->main, address, ret) ||
+		debug_frame_find(&image->debug_frame, image->main, address, ret) ||
+		(image_dwarf_file(image) &&
+		 debug_frame_find(&image->separate_debug_frame, image->debug, address, ret))) &&
+	       (arch->dialect || ret->return_address < arch->frame_registers);
+}
 
-	if (!image->frames_indexed)
-		index_entries(image, section);
-	image->frames_indexed = true;
+void frame_program_rule(struct image *image, const struct arch *arch, uint64_t address,
+			struct frame_rule *rule)
+{
+	struct frame_entry entry;
 
-	const struct range_entry *found = range_index_find(&image->frame_index, address);
-
-	if (!found || !entry_at(file, section, found->value, &next, &entry) ||
-	    !entry_at(file, section, entry.fde.CIE_pointer, &next, &common) ||
-	    !dwarf_cfi_cie_p(&common) || *common.cie.augmentation)
+	if (!find_entry(image, arch, address, &entry))
 		return;
 
-	struct interpreter run = { common.cie, { .encoding = file->encoding }, found->range.start };
-	bool understood = run_until(&run, run.cie.initial_instructions,
-				    run.cie.initial_instructions_end, address);
+	struct interpreter run = { entry, { .encoding = entry.encoding }, entry.range.start };
+	bool understood = run_until(&run, entry.initial, address);
 
 	run.initial = row_copy(&run.row);
-	if (understood && run_until(&run, entry.fde.start + 2UL * file->encoding.word_size,
-				    entry.fde.end, address))
-		publish(arch, &(struct decoder){ &image->arena, file->encoding, 4, arch->dialect },
+	if (understood && run_until(&run, entry.instructions, address))
+		publish(arch, &(struct decoder){ &image->arena, entry.encoding, 4, arch->dialect },
 			&run, rule);
 	array_each(row, &run.remembered)
 		array_free(&row->columns);
