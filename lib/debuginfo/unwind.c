@@ -52,6 +52,15 @@ static bool may_be_code(struct program *program, uint64_t address)
 	return mapping->flags & MAPPING_EXECUTE || !(mapping->flags & MAPPING_ACCESS_KNOWN);
 }
 
+static uint64_t code_address(const struct trace *trace, uint64_t pointer)
+{
+	const struct program *program = trace->program;
+	const char *name = program->arch->code_flags_name;
+
+	return pointer & ~program->arch->code_address_flags &
+	       ~(name ? thread_named_register(program->device, trace->thread, name).value : 0);
+}
+
 static const struct signal_stub no_stub;
 
 static const struct signal_stub *match_stub(struct program *program, uint64_t pc)
@@ -169,9 +178,8 @@ static enum step frame_pointer_step(const struct trace *trace, struct frame *fra
 	if (arch->frame_record.gives_sp)
 		frame_set_register(caller, arch->sp,
 				   known(record.value + (uint64_t)arch->frame_record.sp));
-	return pc.value && may_be_code(program, pc.value & ~arch->code_address_flags)
-		       ? STEP_TAKEN
-		       : STEP_NO_RULE;
+	return pc.value && may_be_code(program, code_address(trace, pc.value)) ? STEP_TAKEN
+									       : STEP_NO_RULE;
 }
 
 /* Where threads begin. Not every C library marks these as the outermost frames. */
@@ -254,7 +262,7 @@ static bool add_caller(struct trace *trace)
 	if (!step)
 		step = is_entry_point(program, frame) ? STEP_OUTERMOST
 						      : epilogue_step(trace, frame, &caller) ?: frame_pointer_step(trace, frame, &caller);
-	caller.pc &= ~arch->code_address_flags;
+	caller.pc = code_address(trace, caller.pc);
 	if (step == STEP_OUTERMOST ||
 	    (step == STEP_TAKEN && !caller.pc && !frame_was_interrupted(&caller)))
 		return false;

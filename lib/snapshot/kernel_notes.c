@@ -101,7 +101,7 @@ static void write_fixed_text(struct buffer *out, const char *text, size_t size)
 static void write_process(struct buffer *out, const struct snapshot *snapshot)
 {
 	size_t note = elf_note_begin(out, "CORE", NT_PRPSINFO);
-	size_t id_size = snapshot_host(snapshot)->machine == EM_386 ? 2 : 4;
+	size_t id_size = out->encoding.word_size == 4 ? 2 : 4;
 
 	buffer_add(out, NULL, 2UL * out->encoding.word_size); /* state, niceness, flags */
 	buffer_add_number(out, snapshot->uid.value, id_size);
