@@ -28,8 +28,8 @@ static struct directive site_of(const struct part *part, const struct wait *wait
 {
 	const struct place *place = wait->excursion.site ?: unknown_places.items;
 
-	if (wait->omp_wait == OMP_FINAL_BARRIER ||
-	    (wait->kind == WAIT_BARRIER && wait->omp && !wait->excursion.site)) {
+	if (wait->omp && (wait->omp_wait == OMP_FINAL_BARRIER ||
+			  (wait->kind == WAIT_BARRIER && !wait->excursion.site))) {
 		return *directive_of(part->world, part->input,
 				     region_body(part->world, part->input, wait->omp->region));
 	}
