@@ -92,7 +92,7 @@ static void check_snapshot(const struct kind *kind, const struct way *way, const
 	bool may_lack =
 		strstr(way->options, "stacks-only") || kind->may_vanish || kind->has_no_counters;
 
-	if (text_equal(verdict, "partial") && (kind->has_other_writer || strstr(said, "vfork")))
+	if (text_equal(verdict, "partial") && (kind->has_other_writer || strstr(said, "is stuck")))
 		tally.partial++;
 	else if (text_equal(verdict, "all") || (may_lack && text_equal(verdict, "some")))
 		tally.whole++;

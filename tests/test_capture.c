@@ -267,7 +267,7 @@ TEST(a_failed_capture_leaves_the_earlier_file)
 		run("DISK_FULL=1 OLD_KERNEL=1 " INTERFERE "pcap -p %d -o snap.core", target.pid), 1,
 		"No space left");
 	assert_fails(run("ulimit -f 100; pcap -p %d -o snap.core", target.pid), 1, "ulimit -f");
-	assert_int_equal(run("DURING_STOP='kill $PPID; sleep 1' OLD_KERNEL=1 " INTERFERE
+	assert_int_equal(run("DURING_STOP='kill $PCAP; sleep 1' OLD_KERNEL=1 " INTERFERE
 			     "pcap -p %d -o snap.core",
 			     target.pid)
 				 .status,

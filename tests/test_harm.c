@@ -266,7 +266,7 @@ TEST(suspending_pcap_waits_for_the_release)
 {
 	struct target target = start(SMALL "idle");
 
-	output_of("DURING_STOP='kill -TSTP $PPID' " INTERFERE
+	output_of("DURING_STOP='kill -TSTP $PCAP' " INTERFERE
 		  "pcap -p %d -o snap.core 2>/dev/null & p=$!; "
 		  "until grep -qs '^State:.[TZ]' /proc/$p/status || [ -e snap.core ]; do sleep "
 		  "0.01; done; "
@@ -329,7 +329,7 @@ static void survives_kills(const char *scenario, int fewest_steps)
 	int step = 1;
 
 	output_of("echo earlier >snap.core");
-	for (; run("KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core", step, target.pid).status;
+	for (; run("WHOLLY=1 KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core", step, target.pid).status;
 	     step++) {
 		assert_string_equal(output_of("ls -A; cat snap.core"), "snap.core\nearlier");
 		eventually("! grep -qs '^TracerPid:.[1-9]\\|^State:.[tTD]\\|^SigBlk:.ffff' "
@@ -342,16 +342,77 @@ static void survives_kills(const char *scenario, int fewest_steps)
 	finish(&target);
 }
 
-TEST(ctrl_c_at_any_step_interrupts_no_wait)
+/* The pipe ends only once the tracing process has. */
+static void interrupts_no_wait(const char *manner, int signal)
 {
-	struct target target = start(SMALL "waits");
+	struct target target = start(SMALL "waits epoll");
 	int step = 1;
 
-	while (run("GENTLY=1 KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core", step, target.pid)
-		       .status == 128 + SIGINT)
-		step++;
+	while (number_from("{ %s KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core; echo $?; } | cat",
+			   manner, step, target.pid) == 128 + signal)
+		step += 2;
 	assert_true(step > 80);
 	finish(&target);
+}
+
+TEST(ctrl_c_at_any_step_interrupts_no_wait)
+{
+	interrupts_no_wait("GENTLY=1", SIGINT);
+}
+
+TEST(killing_pcap_at_any_step_interrupts_no_wait)
+{
+	interrupts_no_wait("", SIGKILL);
+}
+
+TEST(killing_its_process_group_interrupts_no_wait)
+{
+	struct target target = start(SMALL "waits epoll");
+
+	assert_string_equal(output_of("{ BEFORE_READ='kill -KILL -$PCAP' setsid env " INTERFERE
+				      "pcap -p %d -o snap.core; echo $?; } | cat; ls",
+				      target.pid),
+			    "137");
+	finish(&target);
+}
+
+TEST(every_common_wait_goes_on_while_children_come_and_go)
+{
+	survives(SMALL "more-waits forks remap epoll", "freeze", 20);
+}
+
+TEST(memory_that_another_process_writes_is_not_passed_off_as_whole)
+{
+	struct target target = start(SMALL "counting-child");
+	long child = number_from("cat /proc/%d/task/*/children", target.pid);
+	const char *sql = "select complete, (select count(*) from problems where message like "
+			  "'another process%not all of one moment') from snapshots";
+
+	kill((pid_t)child, SIGSTOP);
+	eventually("grep -q '^State:.T' /proc/%ld/status", child);
+	capture(&target, "");
+	assert_query("snap.core", sql, "1,0");
+	/* Into a page that was a hole when the copy began. */
+	assert_contains(output_of("DURING_WRITE='echo | dd of=/proc/%ld/mem bs=1 conv=notrunc seek=%s' " INTERFERE
+				  "pcap -p %d -o snap.core 2>&1",
+				  child, query("snap.core", "select eval('(long)counters[9]') + 4096"),
+				  target.pid),
+			"which is partial");
+	assert_query("snap.core", sql, "0,1");
+	finish(&target);
+}
+
+TEST(a_target_that_dies_during_the_stop_leaves_no_file)
+{
+	struct target target = start(SMALL "idle");
+
+	assert_fails(run("DURING_WRITE='kill -KILL %d; until grep -q ^State:.Z /proc/%d/status && ! "
+			 "grep -q ^Vm /proc/%d/task/*/status; do sleep 0.01; done' " INTERFERE
+			 "pcap -p %d -o snap.core",
+			 target.pid, target.pid, target.pid, target.pid),
+		     1, "the process ended");
+	assert_string_equal(output_of("ls -A"), "");
+	discard(&target);
 }
 
 TEST(killing_pcap_at_any_step_of_a_freeze_is_safe)

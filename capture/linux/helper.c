@@ -78,15 +78,31 @@ static long result_of(pid_t tid)
 	return cpu_read(tid, &state) ? cpu_syscall(&state).result : -1;
 }
 
+/* Another process can change the borrowed code, say to run a setuid program that we would then steer. */
+static bool enters(pid_t tid, const struct cpu_syscall *made)
+{
+	struct cpu_state state;
+	int status;
+
+	if (!advance(tid, &status) || !cpu_read(tid, &state))
+		return false;
+
+	struct cpu_syscall entered = cpu_syscall(&state);
+	bool same = entered.number == made->number;
+
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+		same &= (unsigned long)entered.arguments[i] == (unsigned long)made->arguments[i];
+	return same;
+}
+
 /* Runs the prepared call to its end, or to the birth of a child. Negative if it failed. */
-static long run(pid_t tid)
+static long run(pid_t tid, const struct cpu_syscall *made)
 {
 	unsigned long child = 0;
 	int status;
 
-	for (int stops = 0; stops < 2; stops++) /* its entry, then its end */
-		if (!advance(tid, &status))
-			return -1;
+	if (!enters(tid, made) || !advance(tid, &status))
+		return -1;
 	if (status == SYSCALL_STOP)
 		return result_of(tid);
 	if (ptrace(PTRACE_GETEVENTMSG, tid, NULL, &child))
@@ -97,7 +113,7 @@ static long run(pid_t tid)
 
 static long call(const struct script *script, const struct puppet *puppet, struct cpu_syscall made)
 {
-	return prepare(script, puppet, made) ? run(puppet->tid) : -1;
+	return prepare(script, puppet, made) ? run(puppet->tid, &made) : -1;
 }
 
 static void kill_and_reap(pid_t tid)
@@ -208,7 +224,7 @@ static const char *perform(struct script *script, int memory)
 	int adopts_orphans = 0;
 
 	if (!prepare(script, &script->thread, ask) ||
-	    !set_blocked(script->thread.tid, ALL_SIGNALS) || run(script->thread.tid) < 0 ||
+	    !set_blocked(script->thread.tid, ALL_SIGNALS) || run(script->thread.tid, &ask) < 0 ||
 	    pread(memory, &adopts_orphans, sizeof(int), (off_t)script->answer) != sizeof(int))
 		return "it refused a system call";
 	if (adopts_orphans && script->errand->leaves_orphan)

@@ -12,10 +12,12 @@
 #include "capture/linux/headroom.h"
 #include "capture/linux/live_view.h"
 #include "capture/linux/mapped_files.h"
+#include "capture/linux/moment.h"
 #include "capture/linux/peers.h"
 #include "capture/linux/process.h"
 #include "capture/linux/selection.h"
 #include "capture/linux/stacks.h"
+#include "capture/linux/survivor.h"
 #include "capture/linux/threads.h"
 #include "capture/openmp/watch.h"
 #include "lib/base/file.h"
@@ -49,7 +51,6 @@ struct capture {
 	struct loan loan;
 	struct core_writer writer;
 	struct essentials essentials;
-	sigset_t blocked_while_copying;
 	struct error *error;
 };
 
@@ -230,6 +231,14 @@ static struct error *save_memory(struct capture *capture, bool held)
 		       ?: core_write_memory(&capture->writer, capture->snapshot);
 }
 
+/* After each copy that is made during the stop. */
+static struct error *confirm(struct capture *capture, const extent_list *copied)
+{
+	return moment_confirm(&capture->target, &capture->regions,
+			      capture->stacks_only ? &capture->wanted : NULL, copied,
+			      capture->snapshot);
+}
+
 static bool find_essentials(struct capture *capture, const struct target *from, size_t task_limit)
 {
 	live_view_refresh(capture->essentials.view, from, &capture->regions);
@@ -271,7 +280,8 @@ static struct error *copy_frozen(struct capture *capture, bool wanted_is_whole)
 	TRY(select_regions(capture, &capture->target, NULL,
 			   &snapshot_host_space(snapshot)->memory));
 	regions_publish(&capture->regions, snapshot);
-	return save_memory(capture, true);
+	return save_memory(capture, true)
+		       ?: confirm(capture, &snapshot_host_space(snapshot)->memory);
 }
 
 /* Any other memory is missing from a fork, or goes on changing in it. */
@@ -324,7 +334,7 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 		snapshot->problems.count = problems;
 		return NULL;
 	}
-	return stash(capture, set_aside);
+	return stash(capture, set_aside) ?: confirm(capture, set_aside);
 }
 
 /* `copied` is NULL if the copy has no such mapping. */
@@ -371,6 +381,7 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 		find_essentials(capture, &capture->copy, OMP_TASK_LIMIT);
 	}
 	TRY(select_regions(capture, &capture->copy, fork_preserves, memory));
+	TRY(moment_confirm_life(&capture->copy));
 	array_each(extent, set_aside)
 		array_push(memory, *extent);
 	memory_sort(memory);
@@ -475,41 +486,21 @@ static struct error *copy_memory(struct capture *capture)
 }
 
 /* Runs on a thread of its own; see tracer.h. */
-static void *trace(void *argument)
+static void trace(void *argument)
 {
 	struct capture *capture = argument;
 
 	capture->error = stop(capture);
-	pthread_sigmask(SIG_SETMASK, &capture->blocked_while_copying, NULL);
+	survivor_become_mortal();
 	if (!capture->error)
 		cohort_meet(capture->request->member, COHORT_STOPPED, capture->snapshot);
 	capture->error = capture->error ?: copy_memory(capture);
 	release(capture);
-	return NULL;
 }
 
-/*
- * Suspending pcap would leave the target stopped, so Ctrl-Z waits for the end. Ctrl-C waits only
- * until the target's waits are set to restart: from then on the kernel can release it unharmed.
- */
 static struct error *trace_on_own_thread(struct capture *capture)
 {
-	sigset_t all, before;
-	pthread_t thread;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	capture->blocked_while_copying = before;
-	sigaddset(&capture->blocked_while_copying, SIGTSTP);
-	sigaddset(&capture->blocked_while_copying, SIGTTIN);
-	sigaddset(&capture->blocked_while_copying, SIGTTOU);
-	errno = pthread_create(&thread, NULL, trace, capture);
-	if (errno)
-		capture->error = error_system("cannot start a thread");
-	else
-		pthread_join(thread, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return capture->error;
+	return survivor_run(&capture->target, trace, capture) ?: capture->error;
 }
 
 static struct error *attempt(struct capture *capture)
@@ -520,7 +511,6 @@ static struct error *attempt(struct capture *capture)
 	machine_read(snapshot);
 	survey(capture);
 	if (capture->request->occasion) { /* this thread is its tracer, and takes no signals */
-		sigfillset(&capture->blocked_while_copying);
 		trace(capture);
 		return capture->error ?: finish(capture);
 	}

@@ -1,11 +1,13 @@
 #include "capture/linux/tracer.h"
 
 #include "capture/linux/handover.h"
+#include "capture/linux/restart.h"
 #include "lib/base/clock.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,20 +20,44 @@
 #define LAST_DEADLINE (4 * DEADLINE)
 /* A main thread refuses in the moment in which another's exec replaces it. */
 #define MOST_REFUSALS 3
+/* At an exec event, the kernel keeps requests for the old main thread from the new program. */
+#define SEIZE_OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC)
 
 /* These fail with EINTR after any stop, though they have done nothing that a restart would repeat.
  */
 static const char *const restartable_waits[] = {
-	"accept",	"accept4",	   "connect",
-	"epoll_pwait",	"epoll_pwait2",	   "epoll_wait",
-	"io_getevents", "io_uring_enter",  "ipc",
-	"preadv2",	"pwritev2",	   "read",
-	"readv",	"recvfrom",	   "recvmmsg",
-	"recvmsg",	"rt_sigtimedwait", "rt_sigtimedwait_time64",
-	"semop",	"semtimedop",	   "semtimedop_time64",
-	"sendfile",	"sendmmsg",	   "sendmsg",
-	"sendto",	"socketcall",	   "splice",
-	"write",	"writev",	   NULL,
+	"accept",
+	"accept4",
+	"connect",
+	"epoll_pwait",
+	"epoll_pwait2",
+	"epoll_wait",
+	"io_getevents",
+	"io_uring_enter",
+	"ipc",
+	"preadv2",
+	"pwritev2",
+	"read",
+	"readv",
+	"recvfrom",
+	"recvmmsg",
+	"recvmsg",
+	"rt_sigtimedwait",
+	"rt_sigtimedwait_time64",
+	"semop",
+	"semtimedop",
+	"semtimedop_time64",
+	"sendfile",
+	"sendmmsg",
+	"sendmsg",
+	"sendto",
+	"socketcall",
+	"splice",
+	"recvmmsg_time64",
+	"sendfile64",
+	"write",
+	"writev",
+	NULL,
 };
 
 bool syscall_is_restarted(const char *name)
@@ -53,18 +79,22 @@ static void reap_if_ended(pid_t tid)
 		ptrace(PTRACE_CONT, tid, NULL, NULL);
 }
 
-/* An exec in the target blocks PTRACE_SEIZE until we reap the threads that the exec has ended. */
+/* An exec in the target waits, and blocks PTRACE_SEIZE, until we reap the threads that it ended. */
+static void reap_the_ended(const struct tracer *tracer)
+{
+	array_each(tracee, &tracer->tracees)
+		reap_if_ended(tracee->tid);
+	array_each(tid, &tracer->dying)
+		reap_if_ended(*tid);
+}
+
 static void on_tick(int number)
 {
 	int cause = errno;
 
 	(void)number;
-	if (seizing) {
-		array_each(tracee, &seizing->tracees)
-			reap_if_ended(tracee->tid);
-		array_each(tid, &seizing->dying)
-			reap_if_ended(*tid);
-	}
+	if (seizing)
+		reap_the_ended(seizing);
 	errno = cause;
 }
 
@@ -103,17 +133,15 @@ enum wait_result tracee_wait(pid_t tid, int *status)
 	return WAIT_ENDED;
 }
 
-/* The kernel then restarts the call, unless a signal handler runs: a real signal still interrupts.
- */
 void tracee_hide_interruption(struct tracee *tracee)
 {
 	struct cpu_syscall call = cpu_syscall(&tracee->found);
 	const char *name = cpu_syscall_name(call.number, tracee->found.compatibility_mode);
 
-	if (call.result == -EINTR && !tracee->group_stopped && syscall_is_restarted(name)) {
-		cpu_set_syscall_result(&tracee->resumed, RESTART_NOHAND);
-		cpu_write(tracee->tid, &tracee->resumed);
-	}
+	tracee->restarts =
+		call.result == -EINTR && !tracee->group_stopped && syscall_is_restarted(name);
+	if (tracee->restarts)
+		restart_wait(tracee);
 }
 
 void tracee_accept_exec(pid_t tid)
@@ -123,8 +151,7 @@ void tracee_accept_exec(pid_t tid)
 
 static void note_stop(struct tracee *tracee, int status)
 {
-	/* Only a watcher sees this. The stop cannot be left for it, so the thread is listed again.
-	 */
+	/* Such a stop cannot be left as it is, so the thread is listed again. */
 	if (status >> 8 == PTRACE_EVENT_EXEC && !cpu_read(tracee->tid, &tracee->found)) {
 		tracee_accept_exec(tracee->tid);
 		ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
@@ -162,6 +189,8 @@ static void await_stop(const struct tracer *tracer, struct tracee *tracee, uint6
 				   : now.state == 't' ? LAST_DEADLINE
 						      : DEADLINE))
 			tracee->stage = TRACEE_STUCK;
+		else if (now.state == 'D')
+			reap_the_ended(tracer);
 	}
 }
 
@@ -182,6 +211,12 @@ static bool is_due(const struct tracee *tracee, bool only_uninterruptible)
 	       (!only_uninterruptible || tracee->before.state == 'D');
 }
 
+static void interrupt(struct tracee *tracee)
+{
+	restart_prepare(tracee);
+	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+}
+
 static void stop_seized(struct tracer *tracer, bool only_uninterruptible)
 {
 	uint64_t since = clock_now();
@@ -193,7 +228,7 @@ static void stop_seized(struct tracer *tracer, bool only_uninterruptible)
 		array_each(tracee, &tracer->tracees)
 			if (is_due(tracee, only_uninterruptible) &&
 			    (tracee->before.state == 'R') == running)
-				ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+				interrupt(tracee);
 	array_each(tracee, &tracer->tracees) {
 		if (is_due(tracee, only_uninterruptible)) {
 			give_up_if_still_asleep(tracer, tracee, since);
@@ -246,21 +281,30 @@ static bool list_new_threads(struct tracer *tracer)
 	return tracer->tracees.count > kept;
 }
 
+/* A thread may have ended since it was listed, and its id have gone to another process. */
+static bool is_in_target(const struct tracer *tracer, pid_t tid)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "task/%d", tid);
+	return !faccessat(tracer->target->process, name, F_OK, 0);
+}
+
 static struct error *seize(struct tracer *tracer, struct tracee *tracee)
 {
 	struct task_stat now;
 
 	/* This works only on a thread that we watch already, and waits for no exec. */
 	if (!ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL)) {
-		tracee->stage = TRACEE_SEIZED;
+		tracee->stage = is_in_target(tracer, tracee->tid) ? TRACEE_SEIZED : TRACEE_GONE;
 		return NULL;
 	}
 	seizing = tracer;
 
-	int cause = ptrace(PTRACE_SEIZE, tracee->tid, NULL, PTRACE_O_TRACESYSGOOD) ? errno : 0;
+	int cause = ptrace(PTRACE_SEIZE, tracee->tid, NULL, SEIZE_OPTIONS) ? errno : 0;
 
 	seizing = NULL;
-	tracee->stage = cause ? TRACEE_GONE : TRACEE_SEIZED;
+	tracee->stage = cause || !is_in_target(tracer, tracee->tid) ? TRACEE_GONE : TRACEE_SEIZED;
 	if (!cause || cause == ESRCH ||
 	    !proc_task_stat(tracer->target->process, tracee->tid, &now) || task_has_ended(&now))
 		return NULL;
@@ -291,6 +335,27 @@ static bool holds_every_thread(const struct tracer *tracer)
 	return held >= proc_number(status, "Threads");
 }
 
+static bool is_as_found(const struct tracee *tracee)
+{
+	struct cpu_state now;
+
+	return cpu_read(tracee->tid, &now) && cpu_sp(&now) == cpu_sp(&tracee->found);
+}
+
+/* An exec by a thread that had not stopped yet ends those that had. Returns whether there were any.
+ */
+static bool drop_the_replaced(struct tracer *tracer)
+{
+	const struct tracee *first = tracer_first_stopped(tracer);
+
+	if (!first || is_as_found(first))
+		return false;
+	array_each(tracee, &tracer->tracees)
+		if (tracee->stage == TRACEE_STOPPED && !is_as_found(tracee))
+			tracee->stage = TRACEE_GONE;
+	return true;
+}
+
 static struct error *stop_all(struct tracer *tracer)
 {
 	uint64_t since = clock_now();
@@ -312,7 +377,7 @@ static struct error *stop_all(struct tracer *tracer)
 		stop_seized(tracer, true);
 		stop_seized(tracer, false);
 		TRY(error);
-	} while (!holds_every_thread(tracer));
+	} while (!holds_every_thread(tracer) || drop_the_replaced(tracer));
 	array_each(tracee, &tracer->tracees)
 		if (tracee->stage != TRACEE_GONE)
 			return NULL;
@@ -330,14 +395,44 @@ struct error *tracer_stop(struct tracer *tracer, const struct target *target, st
 	return error;
 }
 
+static void detach(struct tracee *tracee)
+{
+	restart_finish(tracee);
+	ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);
+}
+
+static void look_for_late_stop(struct tracee *tracee)
+{
+	siginfo_t info = { 0 };
+
+	if (!waitid(P_PID, (id_t)tracee->tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) &&
+	    info.si_code == CLD_TRAPPED)
+		note_stop(tracee, info.si_status);
+}
+
+/*
+ * Running threads follow the sleepers, or they would take the CPU that releases those.
+ * Waits that we restart go last: while one thread is traced, a signal that the process
+ * ignores wakes another.
+ */
+enum turn { TURN_ASLEEP, TURN_RUNNING, TURN_RESTARTED, TURNS };
+
+static enum turn turn_of(const struct tracee *tracee)
+{
+	return tracee->restarts		     ? TURN_RESTARTED
+	       : tracee->before.state == 'R' ? TURN_RUNNING
+					     : TURN_ASLEEP;
+}
+
 void tracer_release(struct tracer *tracer)
 {
-	/* Running threads go last, or they would take the CPU that releases the others. */
-	for (int running = 0; running <= 1; running++)
+	array_each(tracee, &tracer->tracees)
+		if (tracee->stage == TRACEE_STUCK)
+			look_for_late_stop(tracee);
+	for (enum turn turn = 0; turn < TURNS; turn++)
 		array_each(tracee, &tracer->tracees)
-			if (tracee->stage == TRACEE_STOPPED &&
-			    (tracee->before.state == 'R') == running)
-				ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->held_signal);
+			if (tracee->stage == TRACEE_STOPPED && turn_of(tracee) == turn)
+				detach(tracee);
 	tracer_leave_stopped(tracer);
 }
 

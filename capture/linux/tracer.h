@@ -1,10 +1,11 @@
 /*
  * Stops every thread of a process, and lets them go again, unharmed.
  *
- * Nothing here depends on pcap staying alive. Threads are seized, not sent SIGSTOP, and their stops
- * are only peeked at, so when the tracing thread ends the kernel resumes each one with any signal
- * that it was about to take. Call all of this from one thread, and end that thread afterwards: a
- * tracee that never stopped cannot be detached in any other way.
+ * Once they are stopped, nothing depends on pcap staying alive; until then, see survivor.h. Threads
+ * are seized, not sent SIGSTOP, and their stops are only peeked at, so when the tracing thread ends
+ * the kernel resumes each one with any signal that it was about to take. Call all of this from one
+ * thread, and end that thread afterwards: a tracee that never stopped cannot be detached in any
+ * other way.
  */
 #pragma once
 
@@ -18,10 +19,12 @@
 struct tracee {
 	pid_t tid;
 	enum { TRACEE_LISTED, TRACEE_SEIZED, TRACEE_STOPPED, TRACEE_STUCK, TRACEE_GONE } stage;
-	int held_signal;	  /* it stopped to take this */
-	bool group_stopped;	  /* job control had stopped it */
-	struct task_stat before;  /* just before the stop */
-	const char *wchan;	  /* likewise */
+	int held_signal;	 /* it stopped to take this */
+	bool group_stopped;	 /* job control had stopped it */
+	bool restarts;		 /* a wait, by our doing */
+	struct task_stat before; /* just before the stop */
+	const char *wchan;	 /* likewise */
+	uint64_t waiting_sp; /* on ARM: it is known to be in no handler of a call made with this */
 	struct cpu_state found;	  /* at the stop */
 	struct cpu_state resumed; /* what it will go on with */
 };

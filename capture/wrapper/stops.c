@@ -1,5 +1,6 @@
 #include "capture/wrapper/stops.h"
 
+#include "capture/linux/restart.h"
 #include "capture/wrapper/bystanders.h"
 #include "capture/wrapper/failures.h"
 #include "capture/wrapper/programs.h"
@@ -74,8 +75,19 @@ static void hide_interruption(struct member_thread *thread, int signal, struct t
 	long result;
 
 	tracee->resumed = tracee->found;
-	if (call.result == -EINTR && call.number >= 0 && signal &&
-	    member_disposition(thread->member, thread->tid, signal) != SIGNAL_CAUGHT &&
+	tracee->held_signal = signal;
+	if (call.number < 0 || (call.result != -EINTR && !is_restart_result(call.result)))
+		return;
+
+	bool may_be_caught =
+		signal && (call.result != -EINTR || member_disposition(thread->member, thread->tid,
+								       signal) == SIGNAL_CAUGHT);
+
+	if (may_be_caught)
+		thread->handled_sp = cpu_sp(&tracee->found);
+	if (thread->handled_sp != cpu_sp(&tracee->found))
+		tracee->waiting_sp = cpu_sp(&tracee->found);
+	if (signal && !may_be_caught && restart_is_safe(tracee) &&
 	    timed_wait_has_expired(&thread->wait, thread->tid, &call, &result)) {
 		cpu_set_syscall_result(&tracee->resumed, result);
 		cpu_write(thread->tid, &tracee->resumed);

@@ -3,13 +3,17 @@
  *   KILL_AT=N       SIGKILL before the Nth call that acts on the target or the output;
  *                   bulk writes after the second are dropped
  *   GENTLY=1        SIGINT instead
+ *   WHOLLY=1        its tracing process gets the SIGKILL too
  *   BEFORE_STOP=CMD runs CMD before the first thread is seized
  *   BEFORE_READ=CMD runs CMD when the second thread has stopped, before its registers are read
+ *   BEFORE_CALL=CMD runs CMD before the borrowed thread makes its first call
+ *   DURING_WRITE=CMD runs CMD before the first bulk write
  *   DURING_COPY=CMD runs CMD before the first bulk write after the release
  *   DURING_STOP=CMD runs CMD before the first thread is released
  *   DISK_FULL=1     bulk writes fail
  *   OLD_KERNEL=1    no PAGEMAP_SCAN and no O_TMPFILE
  *   FAKE=SUFFIX     a path that ends so opens the file "fake" instead
+ * A CMD finds the pid of pcap in $PCAP.
  */
 #include "common.h"
 
@@ -24,24 +28,45 @@
 #define BULK (512 * 1024UL)
 
 static bool released;
+static pid_t pcap;
+
+/* The hooks run in its tracing process. A worker that it forks is a pcap of its own. */
+static void note_pid(void)
+{
+	pcap = getpid();
+}
+
+__attribute__((constructor)) static void begin(void)
+{
+	note_pid();
+	pthread_atfork(NULL, NULL, note_pid);
+}
 
 static void step(void)
 {
 	static _Atomic long steps;
 	const char *fatal = getenv("KILL_AT");
 
-	if (fatal && ++steps == strtol(fatal, NULL, 10))
-		kill(getpid(), getenv("GENTLY") ? SIGINT : SIGKILL);
+	if (!fatal || ++steps != strtol(fatal, NULL, 10))
+		return;
+	kill(pcap, getenv("GENTLY") ? SIGINT : SIGKILL);
+	if (getenv("WHOLLY"))
+		kill(getpid(), SIGKILL);
+	while (!getenv("GENTLY") && getppid() == pcap)
+		usleep(100);
 }
 
 static void run_once(const char *variable, _Atomic int *runs)
 {
 	const char *command = getenv(variable);
+	char pid[16];
 	int status = 0;
 
 	if (!command || (*runs)++)
 		return;
 	unsetenv("LD_PRELOAD");
+	snprintf(pid, sizeof(pid), "%d", pcap);
+	setenv("PCAP", pid, true);
 
 	pid_t child = fork();
 
@@ -56,7 +81,7 @@ static void run_once(const char *variable, _Atomic int *runs)
 
 long ptrace(enum __ptrace_request request, ...)
 {
-	static _Atomic int stops, reads, read_hooks, releases;
+	static _Atomic int stops, reads, read_hooks, calls, releases;
 	va_list list;
 
 	va_start(list, request);
@@ -67,6 +92,8 @@ long ptrace(enum __ptrace_request request, ...)
 	va_end(list);
 	if (request == PTRACE_SEIZE)
 		run_once("BEFORE_STOP", &stops);
+	if (request == PTRACE_SYSCALL)
+		run_once("BEFORE_CALL", &calls);
 	if (request == PTRACE_DETACH)
 		run_once("DURING_STOP", &releases);
 	if (request == PTRACE_GETREGS && reads++)
@@ -84,12 +111,14 @@ int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 
 ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 {
-	static _Atomic int copies, bulk_writes;
+	static _Atomic int writes, copies, bulk_writes;
 
 	if (size != BULK || bulk_writes++ < 2)
 		step();
 	else if (getenv("KILL_AT"))
 		return (ssize_t)size; /* or each later step would wait for the disk */
+	if (size == BULK)
+		run_once("DURING_WRITE", &writes);
 	if (size == BULK && released)
 		run_once("DURING_COPY", &copies);
 	if (size == BULK && getenv("DISK_FULL")) {
