@@ -52,7 +52,7 @@ bool names_stream(const char *pattern)
 	struct stat status;
 
 	return text_equal(pattern, "-") || text_equal(pattern, "/dev/stdout") ||
-	       (!stat(pattern, &status) && !S_ISREG(status.st_mode));
+	       (!strchr(pattern, '%') && !stat(pattern, &status) && !S_ISREG(status.st_mode));
 }
 
 /* Puts the tag before the name's suffixes; to free. */

@@ -43,11 +43,22 @@ static void open_partial(struct output *output)
 		remove_on_signal = output->partial;
 }
 
+/* Another user's link could lead to any device. */
+static int open_pipe_or_device(const char *path)
+{
+	struct stat link;
+	bool is_ours = !lstat(path, &link) && S_ISLNK(link.st_mode) &&
+		       (!link.st_uid || link.st_uid == geteuid());
+
+	return open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (is_ours ? 0 : O_NOFOLLOW));
+}
+
 /* A reader that is slow must not hold the target up, so the core is finished in a file first. */
 static struct error *open_stream(const char *path, struct output *output)
 {
-	output->stream = text_equal(path, "-") ? dup(STDOUT_FILENO)
-					       : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	output->stream = text_equal(path, "-") ? dup(STDOUT_FILENO) : open_pipe_or_device(path);
+	if (output->stream < 0 && errno == ELOOP)
+		return error_new("%s is another user's link to a pipe or device; name a file", path);
 	if (output->stream < 0)
 		return error_system("cannot write to %s", path);
 	if (isatty(output->stream))

@@ -3,8 +3,8 @@
 #include "capture/chapel/header.h"
 #include "capture/chapel/lines.h"
 #include "capture/chapel/record.h"
-#include "capture/linux/identity.h"
 #include "capture/linux/procfs.h"
+#include "capture/linux/reach.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -37,13 +37,14 @@ static bool is_leased(const struct target *target, const struct open_file *file)
 	return details && strstr(details, "LEASE");
 }
 
-/* `name` is relative to the process's directory. Has no source if it fails. */
-static struct dump open_dump(const struct target *target, const char *name, const char *format)
+/* Takes over `pinned`. Has no source if it fails. */
+static struct dump open_dump(const struct target *target, int pinned, const char *format)
 {
-	AUTO_FREE char *path = must_format("/proc/self/fd/%d/%s", target->directory, name);
-	AS_USER_OF(target);
+	struct dump dump = { format };
+	int fd = reach_open_regular(target, pinned, &dump.size);
 
-	return chapel_dump_open(path, format);
+	dump.source = fd < 0 ? NULL : source_from_fd(fd);
+	return dump;
 }
 
 /* The descriptor leads there even after an unlink, unless it has been closed since the stop. */
@@ -51,12 +52,11 @@ static struct dump open_log(const struct target *target, const struct open_file 
 {
 	AUTO_FREE char *link = must_format("fd/%" PRIu64, file->fd);
 	AUTO_FREE char *now = proc_link(target->directory, link);
-	AUTO_FREE char *by_path = must_format("root%s", file->path);
 	struct dump dump = { 0 };
 
 	if (text_equal(now, file->path))
-		dump = open_dump(target, link, DUMP_CHAPEL);
-	return dump.source ? dump : open_dump(target, by_path, DUMP_CHAPEL);
+		dump = open_dump(target, reach_link(target, link), DUMP_CHAPEL);
+	return dump.source ? dump : open_dump(target, reach_path(target, file->path), DUMP_CHAPEL);
 }
 
 /* The names of tags are spread over the whole log. */
@@ -82,8 +82,8 @@ static void keep_only_names(struct dump *log)
 static void add_names(const struct target *target, const char *path,
 		      const struct chapel_header *header, struct snapshot *snapshot)
 {
-	AUTO_FREE char *name = must_format("root%.*s0", (int)chapel_path_stem(path), path);
-	CLEANUP(chapel_dump_close) struct dump first = open_dump(target, name, DUMP_CHAPEL_NAMES);
+	AUTO_FREE char *name = must_format("%.*s0", (int)chapel_path_stem(path), path);
+	CLEANUP(chapel_dump_close) struct dump first = open_dump(target, reach_path(target, name), DUMP_CHAPEL_NAMES);
 	struct chapel_header theirs;
 
 	if (!first.source)

@@ -3,6 +3,8 @@
 #include "capture/epiphany/node.h"
 #include "capture/epiphany/server.h"
 #include "capture/linux/identity.h"
+#include "capture/linux/reach.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
@@ -65,8 +67,10 @@ static struct error *open_node(const struct epiphany_options *options, const str
 
 	/* The very file that it has open, whatever that name leads to here. */
 	const struct open_file *file = route_node_of(snapshot);
-	AUTO_FREE char *path =
-		must_format("/proc/self/fd/%d/fd/%" PRIu64, target->directory, file->fd);
+	AUTO_FREE char *link = must_format("fd/%" PRIu64, file->fd);
+	AUTO_CLOSE pinned = reach_link(target, link);
+	AUTO_FREE char *path = reach_name(pinned);
+	AS_USER_OF(target);
 
 	return node_open(path, file->path, platform, ret);
 }

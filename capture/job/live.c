@@ -1,6 +1,8 @@
 #include "capture/job/live.h"
 
 #include "capture/job/together.h"
+#include "capture/linux/procfs.h"
+#include "capture/linux/reach.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/core_read.h"
@@ -40,6 +42,15 @@ static struct error *open_file(void *context, size_t index, struct capture_reque
 	return NULL;
 }
 
+/* Before the capture, since the process may end after it. */
+static struct opener *opener_for(pid_t pid)
+{
+	AUTO_CLOSE directory = proc_open(pid);
+	AUTO_FREE char *status = file_read(directory, "status", NULL);
+
+	return reach_opener(&(struct target){ .directory = directory, .status = status });
+}
+
 static struct error *read_back(void *first_page, uint64_t size, snapshot_list *out)
 {
 	void *core = mremap(first_page, 1, to_size(size), MREMAP_MAYMOVE);
@@ -72,6 +83,11 @@ static void capture_all(const struct job *job, const struct capture_request *req
 	size_t count = job->processes.count, start = out->count;
 	AUTO_FREE void **first_pages = must_alloc(count, sizeof(void *));
 	struct files files = { first_pages, -1 };
+	AUTO_ARRAY ARRAY(struct opener *) openers = { 0 };
+
+	array_each(process, &job->processes)
+		array_add(&openers, opener_for(process->pid));
+
 	int lock = job_lock(job);
 	AUTO_FREE struct rank_outcome *outcomes = capture_together(
 		job, request, &(struct destination){ create_file, open_file, NULL, &files });
@@ -87,6 +103,10 @@ static void capture_all(const struct job *job, const struct capture_request *req
 			munmap(first_pages[i], 1);
 		if (error)
 			rank_outcome_fail(&outcomes[i], error);
+		if (outcomes[i].captured)
+			out->items[out->count - 1]->opener = openers.items[i];
+		else if (openers.items[i])
+			openers.items[i]->destroy(openers.items[i]);
 	}
 
 	struct snapshot *first = out->count > start ? out->items[start] : NULL;

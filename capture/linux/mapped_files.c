@@ -1,5 +1,6 @@
 #include "capture/linux/mapped_files.h"
 
+#include "capture/linux/reach.h"
 #include "capture/openmp/openmp.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -9,16 +10,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Takes over `name`, which is relative to the process's directory. */
-static int open_in_process(const struct target *target, char *name, uint64_t inode, uint64_t *size)
+static bool is_mapped_in(const struct region *region, int pinned)
 {
-	AUTO_FREE char *path = must_format("/proc/self/fd/%d/%s", target->directory, name);
 	struct stat status;
 
-	free(name);
-	if (inode && (stat(path, &status) || status.st_ino != inode))
-		return -1;
-	return file_open_regular(path, size);
+	return !fstat(pinned, &status) && status.st_ino == region->inode;
+}
+
+/* Takes over `pinned`. */
+static int open_if_mapped(const struct target *target, const struct region *region, int pinned,
+			  uint64_t *size)
+{
+	if (is_mapped_in(region, pinned))
+		return reach_open_regular(target, pinned, size);
+	close_pointee(&pinned);
+	return -1;
 }
 
 static char *link_to(const struct mapping *mapping)
@@ -27,38 +33,66 @@ static char *link_to(const struct mapping *mapping)
 			   mapping->range.end);
 }
 
+/*
+ * Whoever has a file mapped can read all of it, so our own rights may open it. Another inode is
+ * that of a layered file system, or was mapped there since.
+ */
+static int open_through_link(const struct target *target, const struct region *region,
+			     uint64_t *size)
+{
+	AUTO_FREE char *link = link_to(&region->mapping);
+	int pinned = reach_link(target, link);
+
+	if (!is_mapped_in(region, pinned))
+		return reach_open_regular(target, pinned, size);
+
+	AUTO_CLOSE taken = pinned;
+	AUTO_FREE char *name = reach_name(taken);
+
+	return file_open_regular(name, size);
+}
+
 int mapped_file_open(const struct target *target, const struct snapshot *snapshot,
 		     const struct region *region, uint64_t *size)
 {
 	const struct mapping *mapping = &region->mapping;
-	int fd = open_in_process(target, link_to(mapping), 0, size);
+	int fd = open_through_link(target, region, size);
 
 	/* map_files takes privilege. The other ways do not, but may lead to another file. */
 	if (fd >= 0 || !region->inode || !mapping->path)
 		return fd;
 	if (text_equal(mapping->path, snapshot->executable))
-		return open_in_process(target, must_copy("exe"), region->inode, size);
+		return open_if_mapped(target, region, reach_link(target, "exe"), size);
 	if (!(mapping->flags & MAPPING_DELETED))
-		return open_in_process(target, must_format("root%s", mapping->path), region->inode,
-				       size);
-	array_each(file, &snapshot->open_files)
-		if (fd < 0 && text_starts_with(file->path, mapping->path))
-			fd = open_in_process(target, must_format("fd/%" PRIu64, file->fd),
-					     region->inode, size);
+		return open_if_mapped(target, region, reach_path(target, mapping->path), size);
+	array_each(file, &snapshot->open_files) {
+		if (fd < 0 && text_starts_with(file->path, mapping->path)) {
+			AUTO_FREE char *link = must_format("fd/%" PRIu64, file->fd);
+
+			fd = open_if_mapped(target, region, reach_link(target, link), size);
+		}
+	}
 	return fd;
 }
 
-static bool path_leads_to(const char *path, int directory, const char *name)
+/* Both for us, and for a live query, which looks as the process would. */
+static bool path_leads_to(const struct snapshot *snapshot, const char *path, int directory,
+			  const char *name)
 {
 	struct stat named, mapped;
 
-	return !fstatat(directory, name, &mapped, AT_EMPTY_PATH) && !stat(path, &named) &&
-	       named.st_dev == mapped.st_dev && named.st_ino == mapped.st_ino;
+	if (fstatat(directory, name, &mapped, AT_EMPTY_PATH) || stat(path, &named) ||
+	    named.st_dev != mapped.st_dev || named.st_ino != mapped.st_ino)
+		return false;
+
+	AUTO_CLOSE fd = snapshot->opener ? snapshot_open_file(snapshot, path, &(uint64_t){ 0 }) : -1;
+
+	return !snapshot->opener || fd >= 0;
 }
 
 static bool holds_openmp(int fd, bool is_program)
 {
-	AUTO_FREE char *path = must_format("/proc/self/fd/%d", fd);
+	AUTO_FREE char *path = reach_name(fd);
 	struct elf_file *file = elf_file_open(path);
 	bool found = openmp_is_in_file(file, is_program);
 
@@ -75,7 +109,7 @@ static void keep_file(const struct target *target, const struct region *region,
 	uint64_t size = 0;
 
 	if (!always && !runtimes && module->build_id.size &&
-	    path_leads_to(module->path, target->directory, link))
+	    path_leads_to(snapshot, module->path, target->directory, link))
 		return;
 
 	int fd = mapped_file_open(target, snapshot, region, &size);
@@ -91,7 +125,7 @@ static void keep_file(const struct target *target, const struct region *region,
 	}
 	if (!module->build_id.size)
 		file.checksum.known = file_checksum(fd, &file.checksum.value);
-	if (always || !path_leads_to(module->path, fd, "")) {
+	if (always || !path_leads_to(snapshot, module->path, fd, "")) {
 		file.source = snapshot_add_source(snapshot, fd);
 		file.size = size;
 	} else {

@@ -1,6 +1,7 @@
 #include "capture/linux/process.h"
 
 #include "capture/linux/procfs.h"
+#include "capture/linux/reach.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -100,6 +101,7 @@ void process_identify(const struct target *target, struct snapshot *snapshot)
 	snapshot->ppid = known(proc_number(target->status, "PPid"));
 	snapshot->uid = known(proc_number(target->status, "Uid"));
 	snapshot->gid = known(proc_number(target->status, "Gid"));
+	snapshot->opener = snapshot->opener ?: reach_opener(target);
 	snapshot->auxv = read_into_arena(target, "auxv", snapshot);
 	mapping_set_path(&program, &snapshot->arena, executable ?: "");
 	snapshot->executable = program.path;

@@ -1,6 +1,7 @@
 #include "capture/nvidia/nvidia.h"
 
 #include "capture/linux/procfs.h"
+#include "capture/linux/reach.h"
 #include "capture/nvidia/paths.h"
 #include "capture/nvidia/routes.h"
 #include "capture/nvidia/sections.h"
@@ -35,9 +36,9 @@ static struct error *check_running(struct gpu_request *request, const struct sna
 static struct error *check_no_mps(struct gpu_request *request, const struct snapshot *snapshot)
 {
 	AUTO_FREE char *control = mps_control_path(snapshot_variable(snapshot, MPS_VARIABLE));
-	AUTO_FREE char *path = path_into_target(request->target, control);
+	AUTO_CLOSE pinned = reach_path(request->target, control);
 
-	if (access(path, F_OK))
+	if (pinned < 0)
 		return NULL;
 	return gpu_advise(request, "run the job without MPS",
 			  error_new("%s shows that MPS is in use, and a dump would then fault the "
@@ -112,7 +113,7 @@ struct error *nvidia_embed_fault(struct gpu_request *request, const char *path,
 				 struct snapshot *snapshot)
 {
 	uint64_t size;
-	struct cuda_result result = { file_open_regular(path, &size) };
+	struct cuda_result result = { snapshot_open_file(snapshot, path, &size) };
 	struct stat status;
 
 	if (result.fd < 0)

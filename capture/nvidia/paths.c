@@ -2,6 +2,7 @@
 
 #include "capture/linux/headroom.h"
 #include "capture/linux/identity.h"
+#include "capture/linux/reach.h"
 #include "lib/base/file.h"
 
 #include <fcntl.h>
@@ -18,18 +19,12 @@ char *mps_control_path(const char *directory)
 	return must_format("%s/control", directory ?: "/tmp/nvidia-mps");
 }
 
-char *path_into_target(const struct target *target, const char *path)
-{
-	return must_format("/proc/self/fd/%d/%s%s", target->directory,
-			   *path == '/' ? "root" : "cwd/", path);
-}
-
 bool path_is_shared(const struct target *target, const char *path)
 {
-	AUTO_FREE char *inside = path_into_target(target, path);
+	AUTO_CLOSE inside = reach_path(target, path);
 	struct stat ours, theirs;
 
-	return *path == '/' && !stat(path, &ours) && !stat(inside, &theirs) &&
+	return *path == '/' && !fstat(inside, &theirs) && !stat(path, &ours) &&
 	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 

@@ -9,8 +9,6 @@
 
 /* The socket by which a client finds the MPS daemon, given that variable or NULL; to free. */
 char *mps_control_path(const char *directory);
-/* A path by which we reach what the process means by `path`; to free. */
-char *path_into_target(const struct target *target, const char *path);
 /* Whether the path is absolute, and leads both of us to one file. */
 bool path_is_shared(const struct target *target, const char *path);
 /* A dump that filled the memory would bring the OOM killer down on the process. */

@@ -1,6 +1,7 @@
 /* Writes to the pipe that the driver listens on, and waits for the file that it then writes. */
 #include "capture/linux/identity.h"
 #include "capture/linux/procfs.h"
+#include "capture/linux/reach.h"
 #include "capture/nvidia/paths.h"
 #include "capture/nvidia/routes.h"
 #include "capture/nvidia/trigger_rules.h"
@@ -26,6 +27,7 @@ static const char *const default_files[] = { "core_%t_%h_%p.nvcudmp", "core.cuda
 struct trigger {
 	struct gpu_request *request;
 	struct snapshot *snapshot;
+	int folder; /* of the dump, pinned */
 	ARRAY(const char *) patterns; /* for glob */
 	glob_t earlier;
 };
@@ -65,16 +67,19 @@ static int open_pipe(const struct trigger *trigger)
 	const char *slash = strrchr(name, '/');
 	AUTO_FREE char *pattern =
 		must_format("*/%s", to_pattern(trigger, slash ? slash + 1 : name));
-	AS_USER_OF(target);
 
 	array_each(file, &trigger->snapshot->open_files) {
 		AUTO_FREE char *link = must_format("fd/%" PRIu64, file->fd);
 		AUTO_FREE char *path = proc_link(target->directory, link);
+		AUTO_CLOSE pinned = path && !fnmatch(pattern, path, 0) ? reach_link(target, link) : -1;
 		struct stat status;
 
-		if (path && !fnmatch(pattern, path, 0) &&
-		    !fstatat(target->directory, link, &status, 0) && S_ISFIFO(status.st_mode))
-			return openat(target->directory, link, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+		if (pinned >= 0 && !fstat(pinned, &status) && S_ISFIFO(status.st_mode)) {
+			AUTO_FREE char *pipe = reach_name(pinned);
+			AS_USER_OF(target);
+
+			return open(pipe, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+		}
 	}
 	return -1;
 }
@@ -93,12 +98,19 @@ static struct error *find_place(struct trigger *trigger)
 	const struct target *target = trigger->request->target;
 	const char *chosen[] = { snapshot_variable(trigger->snapshot, FILE_VARIABLE), NULL };
 	const char *const *names = *chosen ? chosen : default_files;
-	AUTO_FREE char *place = path_into_target(target, *names);
+	AUTO_FREE char *first = must_copy(*names);
 
-	for (const char *const *name = names; *name; name++)
+	trigger->folder = reach_path(target, dirname(first));
+
+	AUTO_FREE char *folder = reach_name(trigger->folder);
+
+	for (const char *const *name = names; *name; name++) {
+		const char *slash = strrchr(*name, '/');
+
 		array_add(&trigger->patterns,
-			  arena_adopt(&trigger->snapshot->arena,
-				      path_into_target(target, to_pattern(trigger, *name))));
+			  arena_format(&trigger->snapshot->arena, "%s/%s", folder,
+				       to_pattern(trigger, slash ? slash + 1 : *name)));
+	}
 	list_dumps(trigger, &trigger->earlier);
 	for (size_t i = 0; i < trigger->earlier.gl_pathc; i++) {
 		const char *name = strrchr(trigger->earlier.gl_pathv[i], '/') + 1;
@@ -106,7 +118,7 @@ static struct error *find_place(struct trigger *trigger)
 		if (*chosen ? !strstr(*chosen, "%t") : text_starts_with(name, "core."))
 			return error_new("it would overwrite %s", name);
 	}
-	if (!directory_suits_dump(trigger->request, dirname(place)))
+	if (!directory_suits_dump(trigger->request, folder))
 		return error_new("the directory for its dump is missing, or takes up memory");
 	return NULL;
 }
@@ -201,12 +213,13 @@ bool cuda_has_trigger(const struct snapshot *snapshot)
 struct error *cuda_by_trigger(struct gpu_request *request, struct snapshot *snapshot,
 			      struct cuda_result *result)
 {
-	struct trigger trigger = { request, snapshot };
+	struct trigger trigger = { request, snapshot, -1 };
 
 	TRY(trigger_rules_check(request, snapshot));
 
 	struct error *error = pull(&trigger, result);
 
+	close_pointee(&trigger.folder);
 	globfree(&trigger.earlier);
 	array_free(&trigger.patterns);
 	if (!error && request->options->all_memory &&

@@ -11,12 +11,13 @@
 
 struct trap {
 	uint64_t address;	    /* 0 if there is none */
+	uint64_t run; /* of the program: the next may have privileges */
 	uint8_t code[TRAP_CONTEXT]; /* that belongs there */
 };
 
 /* `directory` is the process's, in /proc. */
 void trap_place(struct trap *trap, int directory, uint64_t address);
-/* Puts it in or takes it out, unless the library has been unloaded. */
+/* Puts it in or takes it out, unless the library has been unloaded, or the program replaced. */
 void trap_arm(const struct trap *trap, int directory, bool armed);
 /* For a thread that has stopped with SIGTRAP. If the trap is why, moves it back to the call. */
 bool trap_has_sprung(const struct trap *trap, pid_t tid, struct cpu_state *state);

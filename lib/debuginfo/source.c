@@ -86,7 +86,11 @@ static void try_file(struct search *search, const char *folder, const char *path
 	AUTO_FREE char *joined = must_format("%s/%s", folder ?: "", path);
 	AUTO_FREE char *real = search->result.text.size ? NULL : realpath(joined, NULL);
 	uint64_t size = 0;
-	AUTO_CLOSE fd = real && has_source_suffix(real) ? file_open_regular(real, &size) : -1;
+	bool is_source = real && has_source_suffix(real);
+	bool is_offered = is_source && is_inside(real, folder);
+	AUTO_CLOSE fd = is_offered  ? file_open_regular(real, &size)
+			: is_source ? snapshot_open_file(search->program->snapshot, real, &size)
+				    : -1;
 	struct stat status;
 
 	if (fd < 0 || !size || size > LARGEST_SOURCE || fstat(fd, &status))
@@ -97,8 +101,7 @@ static void try_file(struct search *search, const char *folder, const char *path
 	if (read(fd, data, to_size(size)) != (ssize_t)size || memchr(data, '\0', to_size(size)))
 		return;
 
-	struct source_text found = judge(search, (struct bytes){ data, to_size(size) }, &status,
-					 is_inside(real, folder));
+	struct source_text found = judge(search, (struct bytes){ data, to_size(size) }, &status, is_offered);
 
 	if (found.text.size)
 		found.text.data = arena_copy(&search->program->arena, data, to_size(size));

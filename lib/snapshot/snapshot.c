@@ -1,5 +1,6 @@
 #include "lib/snapshot/snapshot.h"
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 #include <signal.h>
@@ -53,6 +54,8 @@ void snapshot_destroy(struct snapshot *snapshot)
 		device_destroy(*device);
 	array_each(source, &snapshot->sources)
 		(*source)->destroy(*source);
+	if (snapshot->opener)
+		snapshot->opener->destroy(snapshot->opener);
 	array_free(&snapshot->devices);
 	array_free(&snapshot->dumps);
 	array_free(&snapshot->open_files);
@@ -62,6 +65,12 @@ void snapshot_destroy(struct snapshot *snapshot)
 	array_free(&snapshot->sources);
 	arena_free(&snapshot->arena);
 	free(snapshot);
+}
+
+int snapshot_open_file(const struct snapshot *snapshot, const char *path, uint64_t *size)
+{
+	return snapshot->opener ? snapshot->opener->open(snapshot->opener, path, size)
+				: file_open_regular(path, size);
 }
 
 struct device *snapshot_add_device(struct snapshot *snapshot, const char *kind)

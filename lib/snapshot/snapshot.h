@@ -190,6 +190,12 @@ struct stall {
 
 typedef ARRAY(const char *) text_list;
 
+/* Opens a path that a live process names, as that process could. Otherwise like file_open_regular. */
+struct opener {
+	int (*open)(const struct opener *opener, const char *path, uint64_t *size);
+	void (*destroy)(struct opener *opener);
+};
+
 struct snapshot {
 	const char *path, *producer, *host, *command, *executable, *reason, *method;
 	struct maybe pid, inner_pid, ppid, uid, gid, rank, job_size;
@@ -198,7 +204,7 @@ struct snapshot {
 	struct maybe pause; /* nanoseconds */
 	uint64_t page_size;
 	bool complete;		    /* its file is */
-	uint64_t partial, hostless; /* flags: its chip could not all be read; it has no process */
+	uint64_t partial, hostless; /* flags: it is torn or lacks part of its chip; it has no process */
 	struct bytes auxv;
 	ARRAY(struct device *) devices; /* the host comes first */
 	ARRAY(struct dump) dumps;	/* reading one adds its devices */
@@ -208,6 +214,7 @@ struct snapshot {
 	ARRAY(struct stall) stalls;
 	ARRAY(struct source *) sources;
 	const struct source *file; /* the plain core that it was read from */
+	struct opener *opener;	   /* if the process is live, and has fewer rights than we */
 	struct arena arena;
 };
 
@@ -225,6 +232,8 @@ struct kernel *device_add_kernel(struct device *device);
 struct work_group *device_add_group(struct device *device, const struct kernel *kernel);
 /* Takes over the descriptor. */
 const struct source *snapshot_add_source(struct snapshot *snapshot, int fd);
+/* Like file_open_regular, for a path that comes from the snapshot's process. */
+int snapshot_open_file(const struct snapshot *snapshot, const char *path, uint64_t *size);
 /* `kind` and `advice` must outlive the snapshot. */
 struct problem *snapshot_add_problem(struct snapshot *snapshot, const char *kind,
 				     const char *advice, const char *format, ...) PRINTF_LIKE(4);
