@@ -40,7 +40,9 @@ static void heap_locks(int me)
 #pragma omp single
 	{
 		/* On a page that a snapshot of stacks has no other reason to keep. */
-		forks = (omp_lock_t *)((char *)calloc(5, PAGE) + 2 * PAGE);
+		char *pages = calloc(5, PAGE);
+
+		forks = (omp_lock_t *)(pages + 2 * PAGE);
 		for (int i = 0; i < 4; i++)
 			omp_init_lock(&forks[i]);
 	}
