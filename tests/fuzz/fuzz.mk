@@ -8,10 +8,15 @@ FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/fuzz/suppor
 
 .PHONY: fuzz fuzzers
 
+# Functions that a fuzzer has its own version of.
+REPLACED := arena_alloc file_open_regular text_notice
+$(BUILD)/fuzzers/e_server: REPLACED += remote_connect journal_open usleep
+$(BUILD)/fuzzers/mi: REPLACED += tool_start tool_send
+
 $(BUILD)/fuzzers/%: $(BUILD)/objects/tests/fuzz/%.o $(FUZZ_SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
 	@echo LINK $@
-	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=arena_alloc,--wrap=file_open_regular -o $@ $^ $(LIBRARIES) -lm -ldl
+	@$(LINK) -fsanitize=fuzzer $(REPLACED:%=-Wl,--wrap=%) -o $@ $^ $(LIBRARIES) -lm -ldl
 
 fuzzers:
 	@scripts/install-packages fuzz

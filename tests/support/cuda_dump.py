@@ -3,7 +3,9 @@
 
   cuda_dump.py OUT CUBIN [--pcs PC...] [--depth N] [--tid N] [--reverse] [--devices N --warps N]
 
-There is a lane at each instruction, or at each given pc. One outside a kernel has --depth callers.
+There is a lane at each instruction (or --every Nth), or at each given pc. One outside a kernel has
+--depth callers. --sms is how many SMs a device has. --hidden N puts each lane in N frames of the
+driver's, which repeat its pc; with --trapped, each block's first warp has hit a breakpoint.
 """
 import argparse
 import random
@@ -93,11 +95,14 @@ class Dump:
             file.write(b''.join(SECTION.pack(*header) for header in self.headers))
 
 
-def add_warp(dump: Dump, warps: int, row: int, paths: list[list[int]], seeded: random.Random) -> None:
+def add_warp(dump: Dump, warps: int, row: int, paths: list[list[int]], hidden: int,
+             seeded: random.Random) -> None:
+    paths = [path[:1] * hidden + path for path in paths]
     dump.add(UNIFORM, seeded.randbytes(63 * 4), warps, row, 4)
     dump.add(UNIFORM_PREDICATES, bytes(32), warps, row, 4)
-    lanes = dump.table(LANES, [struct.pack('<QQIIIIII', path[0], 0, lane, row * 32 + lane, 0, 0, 0,
-                                           len(path) - 1) for lane, path in enumerate(paths)],
+    lanes = dump.table(LANES, [struct.pack('<QQ7I', path[0], 0, lane, row * 32 + lane, 0, 0, 0,
+                                           len(path) - 1, hidden)
+                               for lane, path in enumerate(paths)],
                        56, warps, row)
     for lane, path in enumerate(paths):
         bottom = STACK_TOP - STACK_SIZE
@@ -110,7 +115,8 @@ def add_warp(dump: Dump, warps: int, row: int, paths: list[list[int]], seeded: r
 
 
 def add_device(dump: Dump, devices: int, device: int, image: bytes, kernel: Function,
-               warps: list[list[list[int]]], tid: int) -> None:
+               warps: list[list[list[int]]], options: argparse.Namespace) -> None:
+    tid, sm_count = options.tid, options.sms
     seeded = random.Random(device)
     context = struct.pack('<QQQQII', 1 + device, SHARED_WINDOW, LOCAL_WINDOW, 0, device, tid)
     contexts = dump.table(CONTEXTS, [context], 40, devices, device)
@@ -120,18 +126,19 @@ def add_device(dump: Dump, devices: int, device: int, image: bytes, kernel: Func
                        40, len(blocks), 1, 1, 1024, 1, 1, 0, tid)
     dump.add(PARAMETERS, seeded.randbytes(24) + struct.pack('<Q', 1),
              dump.table(GRIDS, [grid], 136, devices, device))
-    sms = dump.table(SMS, [struct.pack('<I', sm) for sm in range(max(len(blocks), 132))], 48,
+    sms = dump.table(SMS, [struct.pack('<I', sm) for sm in range(max(len(blocks), sm_count))], 48,
                      devices, device)
-    for sm in range(132):
+    for sm in range(sm_count):
         if sm >= len(blocks):
             dump.table(BLOCKS, [], 56, sms, sm)
     for sm, block in enumerate(blocks):
         table = dump.table(BLOCKS, [struct.pack('<QI', 9, sm)], 56, sms, sm)
         dump.add(SHARED, seeded.randbytes(0x800), table)
-        rows = dump.table(WARPS, [struct.pack('<QIIIII4xI', 0, slot, 2 ** len(paths) - 1, 1, 0, 0, 40)
+        rows = dump.table(WARPS, [struct.pack('<QIIIII4xI', 0, slot, 2 ** len(paths) - 1, 1,
+                                              options.trapped and not slot, 0, 40)
                                   for slot, paths in enumerate(block)], 64, table)
         for row, paths in enumerate(block):
-            add_warp(dump, rows, row, paths, seeded)
+            add_warp(dump, rows, row, paths, options.hidden, seeded)
 
 
 def main() -> None:
@@ -144,6 +151,10 @@ def main() -> None:
     parser.add_argument('--reverse', action='store_true')
     parser.add_argument('--devices', type=int, default=1)
     parser.add_argument('--warps', type=int)
+    parser.add_argument('--hidden', type=int, default=0)
+    parser.add_argument('--trapped', action='store_true')
+    parser.add_argument('--every', type=int, default=1)
+    parser.add_argument('--sms', type=int, default=132)
     options = parser.parse_args()
     image, functions = load(options.cubin)
     kernel = next(function for function in functions if function.is_kernel)
@@ -151,7 +162,7 @@ def main() -> None:
         [pc] + ([] if function.is_kernel or not options.depth
                 else function.returns[-1:] * (options.depth - 1) + kernel.returns[-1:])
         for function in functions if function.is_kernel or function.returns
-        for pc in range(function.start, function.start + function.size, INSTRUCTION)]
+        for pc in range(function.start, function.start + function.size, INSTRUCTION)][::options.every]
     warps = [paths[first:first + 32] for first in range(0, len(paths), 32)]
     warps = [warps[index % len(warps)] for index in range(options.warps or len(warps))]
     dump = Dump()
@@ -161,7 +172,7 @@ def main() -> None:
 
     dump.add(GLOBAL, bytes(8), address=0x7F2000000000)
     for device in range(options.devices):
-        add_device(dump, devices, device, image, kernel, warps, options.tid)
+        add_device(dump, devices, device, image, kernel, warps, options)
     dump.write(options.out, options.reverse)
 
 

@@ -12,6 +12,10 @@ void fuzz_make_seeds(void);
 void fuzz_start(void);
 void fuzz_one(struct bytes input);
 
+/* A fuzzer may define the first, which libFuzzer then calls in place of the second. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+
 void fuzz_add_seed(struct bytes seed);
 /* Must succeed. pcap, panalyze and snapshot-of are on its PATH, and $SOURCE names the project. */
 void fuzz_shell(const char *format, ...) PRINTF_LIKE(1);

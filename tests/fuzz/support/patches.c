@@ -6,8 +6,6 @@
 
 #define MOST_PATCHES 12
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
-
 enum change { SET_1, SET_4, SET_8, ADD_1, ADD_8, COPY_1, COPY_8, POINT_AT, CHANGES };
 
 /* An input is a byte that chooses the subject, and then these. */

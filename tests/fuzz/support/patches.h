@@ -26,6 +26,3 @@ void patches_add_seeds(size_t subjects);
 /* Changes the subject that the input chooses, runs the queries on it, and restores it. */
 void patches_answer(const subject_list *subjects, struct bytes input);
 size_t patches_mutate(uint8_t *data, size_t size, size_t most, unsigned seed);
-
-/* libFuzzer calls this, if the fuzzer has it. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);

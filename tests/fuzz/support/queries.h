@@ -13,5 +13,12 @@ void queries_close(void);
 /* All of those but the first. */
 void queries_answer(struct bytes core);
 
+/* Likewise for dumps without a host, each a snapshot of its own; and for a saved database. */
+void queries_answer_dumps(const char *format, const struct bytes *dumps, size_t count);
+void queries_answer_saved(const char *path);
+
+/* For a GPU or an Epiphany chip. */
+extern const char device_queries[];
+
 /* A private copy, which may be written to and is never freed. */
 struct buffer load_file(const char *path);
