@@ -25,10 +25,11 @@
  */
 static char *make_room(const char *root, const char *path)
 {
-	AUTO_FREE char *parts = must_copy(path);
+	AUTO_FREE char *parts = must_copy(path ?: "");
 	struct buffer made = { 0 };
 
 	buffer_add_text(&made, root);
+	mkdir(root, PRIVATE_DIRECTORY);
 	for (char *rest = parts, *part; (part = strsep(&rest, "/"));) {
 		if (!*part || text_equal(part, "."))
 			continue;
@@ -49,8 +50,12 @@ static struct error *write_file(const char *root, const char *path, const struct
 	AUTO_CLOSE fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
 	uint64_t done = 0;
 
+	if (fd < 0 && errno != EEXIST && errno != ENAMETOOLONG && errno != ENOTDIR)
+		return error_system("cannot create %s", target);
+	if (fd < 0 && errno != EEXIST)
+		text_notice("%.*s is left out: %m", NAME_MAX, path);
 	if (fd < 0)
-		return errno == EEXIST ? NULL : error_system("cannot create %s", target);
+		return NULL;
 	for (size_t got;
 	     (got = source_read(source, piece, to_size(MIN(MIB, range_size(span) - done)),
 				span.start + done));
@@ -157,12 +162,12 @@ static void print_escaped(const struct buffer *command)
 
 static void print_command(const char *directory, const char *root, const char *executable)
 {
-	AUTO_FREE char *program = make_room(root, executable ?: ""),
-		       *core = make_room(directory, "core");
+	AUTO_FREE char *program = make_room(root, executable), *core = make_room(directory, "core");
 	AUTO_FREE char *debug = must_format("%s/usr/lib/debug", root);
 	AUTO_BUFFER command = { 0 };
 
-	buffer_add_text(&command, "gdb -iex");
+	/* By default, gdb runs the scripts that it finds among the debug files. */
+	buffer_add_text(&command, "gdb -iex 'set auto-load safe-path $datadir/auto-load' -iex");
 	add_shell_word(&command, "set sysroot ", root);
 	buffer_add_text(&command, " -iex");
 	add_shell_word(&command, "set debug-file-directory ", debug);

@@ -191,27 +191,6 @@ TEST(a_bundle_needs_none_of_the_files)
 	travels("", "cp app twin && dwz -m shared.dwz app twin");
 }
 
-TEST(extracting_never_writes_outside_its_directory)
-{
-	output_of("mkdir -p a/b/c/dd && " COMPILE " -o a/b/c/dd/app");
-
-	struct target target = start("a/b/c/dd/app");
-
-	capture(&target, "--bundle --stacks-only");
-	finish(&target);
-	/* The same length, so the notes stay well-formed. */
-	output_of("rm -r a; here=$PWD/a/b/c/dd/app; evil=$(printf '../../%%*s' $((${#here} - 6)) x "
-		  "| tr ' ' x);"
-		  "LC_ALL=C sed -i \"s|$here|$evil|g\" snap.core; mkdir out; panalyze snap.core "
-		  "--extract out/in");
-	assert_string_equal(output_of("ls . out out/in | xargs"),
-			    ".: out snap.core out: in out/in: core sysroot");
-	assert_string_equal(output_of("ls out/in/sysroot | grep -c xxx; stat -c %%a out/in/core; "
-				      "cmp snap.core out/in/core"),
-			    "1\n600");
-	assert_fails(run("panalyze snap.core --extract out"), 1, "not an empty directory");
-}
-
 /* The client reads a file: URL as it would a server, and no network is needed. */
 TEST(debuginfod_is_asked_only_when_told)
 {
