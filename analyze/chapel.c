@@ -282,8 +282,11 @@ static void check_log(struct locale *locale, const struct chapel_log *log)
 			    ", the first at byte %" PRIu64,
 			    number, damage->malformed, damage->first_malformed);
 	if (damage->torn)
-		add_problem(locale, "copy the file again, if the program was still writing",
-			    "locale %" PRIu32 ": the last line is torn, and is left out", number);
+		add_problem(locale,
+			    "copy the file again, or restore the line end if an editor took it",
+			    "locale %" PRIu32
+			    ": the last line is torn or has no line end, and is left out",
+			    number);
 	if (damage->unreadable)
 		add_problem(locale, "copy the file again",
 			    "locale %" PRIu32 ": the log cannot be read to its end", number);
@@ -301,7 +304,8 @@ static void check_log(struct locale *locale, const struct chapel_log *log)
 			    "locale %" PRIu32 ": unmatched task lines: %" PRIu64
 			    " of its tasks lack a `task` or `Btask` line",
 			    number, damage->unmatched);
-	if (log->logging != CHAPEL_STOPPED && !snapshot_has_host(locale->input->snapshot))
+	if (log->logging != CHAPEL_STOPPED && !damage->torn &&
+	    !snapshot_has_host(locale->input->snapshot))
 		add_problem(locale, "-q chapel-tasks shows what was alive",
 			    "the log has no End: the program died, still runs, or never called "
 			    "stopVdebug");

@@ -100,6 +100,19 @@ void named_free(struct named_queries *queries)
 	arena_free(&queries->arena);
 }
 
+struct error *sql_tidy(char *sql, size_t size, const char *origin)
+{
+	char *end = sql;
+
+	if (strlen(sql) < size)
+		return error_new("%s " TEXT_HAS_NULS, origin);
+	for (const char *next = sql; *next; next++)
+		if (*next != '\r' || next[1] != '\n')
+			*end++ = (char)(*next == '\r' ? '\n' : *next);
+	*end = '\0';
+	return NULL;
+}
+
 struct error *sql_read_file(const char *path, char **sql)
 {
 	AUTO_CLOSE fd =
@@ -109,13 +122,7 @@ struct error *sql_read_file(const char *path, char **sql)
 		fd < 0 || !file_read_rest(fd, &text) ? error_system("%s", path) : NULL;
 
 	*sql = buffer_text(&text);
-	if (!error && strlen(*sql) < text.size)
-		return error_new(
-			"%s holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8", path);
-	/* A comment runs to a line feed, so old Macintosh line ends would swallow the statement. */
-	for (char *next = *sql; (next = strchr(next, '\r')); next++)
-		*next = next[1] == '\n' ? '\r' : '\n';
-	return error;
+	return error ?: sql_tidy(*sql, text.size, path);
 }
 
 struct error *named_read(const struct named_query *query, char **sql)

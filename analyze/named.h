@@ -41,3 +41,5 @@ struct query_description named_describe(struct named_queries *queries,
 					const struct named_query *query);
 /* For --help. */
 void named_print(FILE *out);
+/* Makes each line end a line feed, since a comment runs to one. Fails if it is not text. */
+struct error *sql_tidy(char *sql, size_t size, const char *origin);

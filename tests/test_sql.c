@@ -66,6 +66,12 @@ TEST(sql_files_work_however_they_were_saved)
 	assert_string_equal(output_of("panalyze snap.core --format csv -f q.sql"), "n\n4");
 	assert_fails(run("iconv -t utf-16 q.sql >wide.sql; panalyze snap.core -f wide.sql"), 1,
 		     "save it as UTF-8");
+	assert_fails(run("panalyze snap.core -i <wide.sql"), 1, "save it as UTF-8");
+	assert_string_equal(output_of("panalyze snap.core --format csv -i <q.sql"), "n\n4");
+	assert_string_equal(output_of("printf \"select hex('a\\r\\nb') as n;\\r\\n\" >q.sql; for "
+				      "way in -i '-f -'; "
+				      "do panalyze snap.core --format csv $way <q.sql; done"),
+			    "n\n610A62\nn\n610A62");
 	assert_fails(run("panalyze snap.core -f absent.sql"), 1, "absent.sql: No such file");
 }
 

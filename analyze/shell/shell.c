@@ -1,5 +1,6 @@
 #include "analyze/shell/shell.h"
 
+#include "analyze/named.h"
 #include "analyze/shell/commands.h"
 #include "analyze/shell/editor.h"
 #include "lib/base/text.h"
@@ -53,8 +54,16 @@ static enum reading read_line(struct shell *shell, const char **line)
 	if (shell->editor)
 		return editor_read(shell->editor,
 				   shell->statement.size ? "     ...> " : "panalyze> ", line);
-	if (getline(&shell->piped, &shell->piped_capacity, stdin) < 0)
+
+	ssize_t size = getline(&shell->piped, &shell->piped_capacity, stdin);
+
+	if (size < 0)
 		return READ_END;
+	if (error_report(sql_tidy(shell->piped, (size_t)size, "the input"))) {
+		shell->failures++;
+		shell->statement.size = 0;
+		return READ_END;
+	}
 	*line = (const char *)text_without_mark(text_bytes(shell->piped)).data;
 	return READ_LINE;
 }

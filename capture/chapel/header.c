@@ -3,12 +3,13 @@
 #include "capture/chapel/lines.h"
 #include "capture/chapel/record.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 
 #define TENTH (CHAPEL_MICROSECONDS / 10)
-/* For a byte-order mark and some blank lines. */
-#define LEEWAY 16
+#define PEEK_SIZE 256
+#define MARKS_AND_LINE_ENDS "\xef\xbb\xbf\xff\xfe\r\n"
 
 struct dump chapel_dump_open(const char *path, const char *format)
 {
@@ -35,13 +36,41 @@ void chapel_dump_keep(struct dump *dump, struct snapshot *snapshot)
 	dump->source = NULL;
 }
 
+struct start {
+	char text[PEEK_SIZE + 1];
+	bool is_wide;
+};
+
+/* Leaves out NULs, so that a log in UTF-16 is known for what it is. */
+static struct start peek(const struct dump *dump)
+{
+	char bytes[PEEK_SIZE];
+	size_t size =
+		source_read(dump->source, bytes, to_size(MIN(PEEK_SIZE, dump->size)), dump->offset);
+	struct start start = { "", memchr(bytes, '\0', MIN(size, strlen(CHAPEL_MAGIC))) != NULL };
+
+	for (size_t from = 0, to = 0; from < size; from++)
+		if (bytes[from])
+			start.text[to++] = bytes[from];
+	return start;
+}
+
 bool chapel_is_log(const struct dump *dump)
 {
-	char start[sizeof(CHAPEL_MAGIC) + LEEWAY] = "";
+	struct start start = peek(dump);
 
-	source_read(dump->source, start, to_size(MIN(sizeof(start) - 1, dump->size)), dump->offset);
-	return !strncmp(start + strspn(start, "\xef\xbb\xbf\r\n"), CHAPEL_MAGIC,
-			strlen(CHAPEL_MAGIC));
+	return text_starts_with(start.text + strspn(start.text, MARKS_AND_LINE_ENDS), CHAPEL_MAGIC);
+}
+
+static struct error *check_text(const struct dump *dump)
+{
+	struct start start = peek(dump);
+
+	if (start.is_wide)
+		return error_new("it " TEXT_HAS_NULS);
+	if (strchr(start.text, '\r') && !strchr(start.text, '\n'))
+		return error_new("its lines end in CR alone; save it with LF or CRLF");
+	return NULL;
 }
 
 struct error *chapel_header_read(const struct dump *dump, struct chapel_header *ret)
@@ -54,6 +83,7 @@ struct error *chapel_header_read(const struct dump *dump, struct chapel_header *
 		return error_new("it is empty");
 	if (!chapel_is_log(dump))
 		return error_new("it does not start with " CHAPEL_MAGIC);
+	TRY(check_text(dump));
 	if (!chapel_lines_next(&lines, &line))
 		return error_new("its first line is cut");
 	chapel_record_parse(line, CHAPEL_NEWEST_MINOR, &record);

@@ -75,7 +75,8 @@ static struct chapel_site *find_site(struct reader *reader, int64_t function, bo
 				   (uint64_t)function << 40 ^ (uint64_t)comm_id << 8 ^ kind);
 	struct chapel_site *site;
 
-	for (; (site = map_get(&reader->sites, key)); key = hash_number(key, (uint64_t)line))
+	for (; (site = map_get(&reader->sites, key));
+	     key = hash_number(key ^ (uint64_t)line, (uint64_t)comm_id))
 		if (site->place.file == file && site->place.line == line &&
 		    site->place.comm_id == comm_id && site->place.function == function &&
 		    site->place.kind == kind && site->place.remote == remote)

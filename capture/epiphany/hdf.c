@@ -6,7 +6,6 @@
 
 #define SIZE_LIMIT (64 * KIB)
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const struct {
 	const char *name;
@@ -82,8 +81,8 @@ static struct error *check(struct platform *platform)
 static struct error *parse(char *text, size_t size, struct platform *platform)
 {
 	if (strlen(text) < size)
-		return error_new("it is not UTF-8 or ASCII text");
-	text += text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+		return error_new("it " TEXT_HAS_NULS);
+	text += size - text_without_mark(text_bytes(text)).size;
 	if (text[strspn(text, BLANKS "\r\n")] == '<')
 		return error_new("it is e-server's XML file; give the platform.hdf beside it");
 	for (char *line, *rest; (line = strsep(&text, "\r\n"));) {

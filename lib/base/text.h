@@ -4,6 +4,8 @@
 #include "lib/base/bytes.h"
 
 #define TEXT_LOCALE "C.UTF-8"
+/* What to say of such a file, after its name. */
+#define TEXT_HAS_NULS "holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8"
 
 /* Makes the C library decode UTF-8. Call it first in main. */
 void text_init(void);
