@@ -146,6 +146,10 @@ TEST(wrong_files_are_refused_by_name)
 		{ "drop table about; create view about as with recursive r as (select 1 union all "
 		  "select 1 from r) select max(1), 1, 1, 1, 1, 1, 1 from r",
 		  "damaged" },
+		{ "alter table threads add slow as (length(hex(zeroblob(400000000))))",
+		  "computed column" },
+		{ "alter table about add slow as (1)", "computed column" },
+		{ "alter table threads add RowId", "named rowid" },
 		{ "update threads set thread = 99", "an id names nothing" },
 		{ "update call_tree set parent = node", "lacks a node" },
 		{ "update stacks set ranks = 1.5 || 2", "malformed" },

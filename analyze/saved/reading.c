@@ -84,6 +84,26 @@ static bool connect(struct saved *saved)
 			     NULL, NULL, NULL);
 }
 
+/* A computed column would run what the file says too, and one named rowid makes each step a sort.
+ */
+static bool is_plain(struct saved *saved, const char *table)
+{
+	enum { NAME = 1, HIDDEN = 6, IS_COMPUTED = 2 };
+	AUTO_FREE char *sql = must_format("pragma table_xinfo(%s)", table);
+	sqlite3_stmt *columns = NULL;
+	bool plain = true;
+
+	sqlite3_prepare_v2(saved->database, sql, -1, &columns, NULL);
+	while (columns && sqlite3_step(columns) == SQLITE_ROW)
+		plain &= sqlite3_column_int(columns, HIDDEN) != IS_COMPUTED &&
+			 sqlite3_stricmp((const char *)sqlite3_column_text(columns, NAME),
+					 "rowid") != 0;
+	sqlite3_finalize(columns);
+	if (!plain)
+		saved_note_damage(saved, "a table has a computed column, or one named rowid");
+	return plain;
+}
+
 static struct error *read_about(struct saved *saved, sqlite3_stmt *about)
 {
 	for (int kind = 0; kind < COUNTED_IDS; kind++) {
@@ -102,14 +122,14 @@ static struct error *open_mapped(struct saved *saved)
 
 	TRY(map_file(saved));
 
-	bool found = connect(saved) &&
+	bool found = connect(saved) && is_plain(saved, SAVED_ABOUT) &&
 		     !sqlite3_prepare_v2(saved->database,
 					 "select " SAVED_ABOUT_COLUMNS " from " SAVED_ABOUT, -1,
 					 &about, NULL) &&
 		     sqlite3_step(about) == SQLITE_ROW;
 	struct error *error = found ? read_about(saved, about)
 				    : error_new("the database is cut or damaged: %s",
-						sqlite3_errmsg(saved->database));
+						saved->damage ?: sqlite3_errmsg(saved->database));
 
 	sqlite3_finalize(about);
 	release_pages(saved);
@@ -229,7 +249,7 @@ struct saved_table *saved_table(struct saved *saved, const struct table_schema *
 	*table = (struct saved_table){ saved, schema, !saved_has_table(saved, schema->name),
 				       .at = SIZE_MAX };
 	map_put(&saved->tables, (uintptr_t)schema, table);
-	if (!table->missing)
+	if (!table->missing && is_plain(saved, schema->name))
 		count_rows(table);
 	if (table->count)
 		find_columns(table);
