@@ -107,6 +107,15 @@ TEST(every_lane_has_its_variables_at_each_width_with_old_and_current_compilers)
 	finish(&user);
 }
 
+TEST(the_newest_and_the_smallest_devices_are_read_as_the_driver_has_them)
+{
+	start_user("pvc-O0");
+	check_scene(DRIVER, "pvc-O0 implicit2 one_slice unlisted");
+	assert_query("snap.core", "select thread_name, fault from threads where fault not null",
+		     "ZE 0.104.1.1,exception");
+	finish(&user);
+}
+
 TEST(optimised_variables_come_from_registers)
 {
 	start_user("pvc-O2");

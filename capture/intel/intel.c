@@ -122,6 +122,7 @@ void intel_prepare_environment(void)
 			continue;
 		gpus++;
 		debuggable += proc_file_number(card, "device/enable_eudebug").value ||
+			      proc_file_number(card, "device/prelim_enable_eudebug").value ||
 			      proc_file_number(card, "prelim_enable_eu_debug").value;
 	}
 	globfree(&vendors);

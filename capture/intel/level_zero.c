@@ -122,6 +122,10 @@ static bool read_thread(struct session *session, uint64_t number, const struct s
 		else
 			whole &= !read_set(session, id, thread, set, set->count);
 
+	if (session_saw_exception(session, number))
+		thread->fault = exception_name(intel_word(thread, INTEL_CONTROL, 1, 4).value)
+					?: "exception";
+
 	const struct kernel_code *code = exact ? NULL : thread_code(&session->tile, thread);
 
 	return general &&
@@ -231,14 +235,12 @@ typedef ARRAY(struct session *) session_list;
 static ze_result_t attach(struct route *route, ze_device_handle_t device, session_list *sessions)
 {
 	const struct loader *loader = &route->loader;
-	struct session session = { { route->work, read_memory },
-				   loader,
-				   device,
-				   { ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES },
-				   .number = route->tiles++ };
+	struct session session = {
+		{ route->work, read_memory }, loader, device, .number = route->tiles++
+	};
 	zet_device_debug_properties_t debugging = { ZET_STRUCTURE_TYPE_DEVICE_DEBUG_PROPERTIES };
 	zet_debug_config_t config = { (uint32_t)route->work->pid };
-	ze_result_t result = loader->zeDeviceGetProperties(device, &session.properties)
+	ze_result_t result = session_read_properties(&session)
 				     ?: loader->zetDeviceGetDebugProperties(device, &debugging);
 
 	if (result || !(debugging.flags & ZET_DEVICE_DEBUG_PROPERTY_FLAG_ATTACH))

@@ -11,6 +11,27 @@
 #define RESUME_ROUNDS 4
 #define CONTROL_WORDS 64
 
+/*
+ * Where there is one slice, the driver numbers only the subslices that work, but may count those
+ * that are fused off too. It does not check a number, and reads past its own table.
+ */
+ze_result_t session_read_properties(struct session *session)
+{
+	ze_eu_count_ext_t working = { ZE_STRUCTURE_TYPE_EU_COUNT_EXT };
+	ze_device_properties_t *device = &session->properties;
+
+	*device = (ze_device_properties_t){ ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, &working };
+
+	ze_result_t result = session->loader->zeDeviceGetProperties(session->device, device);
+
+	device->pNext = NULL;
+	if (device->numSlices == 1 && device->numEUsPerSubslice && working.numTotalEUs)
+		device->numSubslicesPerSlice =
+			MIN(device->numSubslicesPerSlice,
+			    howmany(working.numTotalEUs, device->numEUsPerSubslice));
+	return result;
+}
+
 uint64_t session_thread_count(const struct session *session)
 {
 	const ze_device_properties_t *device = &session->properties;
@@ -34,6 +55,16 @@ ze_device_thread_t session_thread(const struct session *session, uint64_t number
 				     (uint32_t)(number % device->numThreadsPerEU) };
 }
 
+static uint64_t key_of(ze_device_thread_t id)
+{
+	return hash_bytes(0, &id, sizeof(id));
+}
+
+bool session_saw_exception(const struct session *session, uint64_t number)
+{
+	return map_get(&session->excepted, key_of(session_thread(session, number)));
+}
+
 static const char *page_fault_name(zet_debug_page_fault_reason_t reason)
 {
 	return reason == ZET_DEBUG_PAGE_FAULT_REASON_MAPPING_ERROR	? "page fault (not mapped)"
@@ -55,6 +86,8 @@ static void note_event(struct session *session, const zet_debug_event_t *event)
 	case ZET_DEBUG_EVENT_TYPE_THREAD_UNAVAILABLE:
 		session->stops |= event->type == ZET_DEBUG_EVENT_TYPE_THREAD_STOPPED;
 		session->unanswered &= event->info.thread.thread.thread != UINT32_MAX;
+		if (event->type == ZET_DEBUG_EVENT_TYPE_THREAD_STOPPED)
+			map_put(&session->excepted, key_of(event->info.thread.thread), session);
 		break;
 	case ZET_DEBUG_EVENT_TYPE_PAGE_FAULT:
 		array_add(&session->faults, page_fault_name(event->info.page_fault.reason),

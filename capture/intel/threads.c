@@ -3,6 +3,7 @@
 #define WIDEST 32
 #define NARROW_REGISTER_SIZE 32
 #define LARGEST_GROUP 4096
+#define WIDTHLESS_VERSION 2 /* the newest implicit arguments, with padding for the SIMD width */
 
 /* The start of the implicit arguments, which the driver writes for each launch. */
 struct implicit_arguments {
@@ -95,7 +96,7 @@ static bool make_sense(const struct implicit_arguments *arguments, const struct 
 			    size * arguments->group_count[axis])
 			return false;
 	}
-	return arguments->version <= 1 && arguments->size >= sizeof(*arguments) &&
+	return arguments->version <= WIDTHLESS_VERSION && arguments->size >= sizeof(*arguments) &&
 	       arguments->dimensions >= 1 && arguments->dimensions <= 3 &&
 	       intel_is_simd_width(width) &&
 	       (!code || !code->simd_width || code->simd_width == width);
@@ -121,10 +122,12 @@ static const struct launch *find_launch(struct decoder *decoder, const struct th
 	kernel->status = "active";
 	if (code && code->name)
 		kernel->entry = known(code->range.start);
-	launch->described = address.known &&
-			    pages_read(decoder->pages, address.value, &launch->arguments,
-				       sizeof(launch->arguments)) &&
-			    make_sense(&launch->arguments, code);
+	launch->described =
+		address.known && pages_read(decoder->pages, address.value, &launch->arguments,
+					    sizeof(launch->arguments));
+	if (launch->arguments.version == WIDTHLESS_VERSION)
+		launch->arguments.simd_width = code ? (uint8_t)code->simd_width : 0;
+	launch->described = launch->described && make_sense(&launch->arguments, code);
 	for (size_t axis = 0; launch->described && axis < 3; axis++) {
 		kernel->groups[axis] = known(launch->arguments.group_count[axis]);
 		kernel->group_size[axis] = known(launch->arguments.local_size[axis]);

@@ -23,7 +23,6 @@
 #define MOST_TILES 12
 #define MOST_EVENTS 256
 #define INTERRUPTED (1U << 26 | 1U << 30)
-#define EXCEPTIONS 0xb8e10000
 #define PAGE_FAULT (1U << 16)
 #define SET_GRF 1
 #define SET_CONTROL 6
@@ -42,7 +41,7 @@ struct region {
 
 struct thread {
 	uint64_t state, tile, number, group, registers;
-	uint64_t exception; /* that it runs into as it is interrupted */
+	uint64_t exception; /* that it runs into as it is interrupted; cr0 shows the low word */
 };
 
 static struct scene {
@@ -228,14 +227,21 @@ ze_result_t zeDeviceGetSubDevices(ze_device_handle_t device, uint32_t *count,
 ze_result_t zeDeviceGetProperties(ze_device_handle_t handle, ze_device_properties_t *properties)
 {
 	const struct device *device = (struct device *)handle;
+	ze_eu_count_ext_t *working = properties->pNext;
 
-	REQUIRE(properties->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES && !properties->pNext);
+	REQUIRE(properties->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+	REQUIRE(!working || (working->stype == ZE_STRUCTURE_TYPE_EU_COUNT_EXT && !working->pNext));
+	if (working)
+		working->numTotalEUs = (uint32_t)(threads_per_tile() / scene->slots);
 	*properties = (ze_device_properties_t){
 		properties->stype,
+		working,
 		.flags = device == root ? 0 : ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE,
 		.subdeviceId = (uint32_t)tile_of(device),
 		.numSlices = (uint32_t)scene->slices,
-		.numSubslicesPerSlice = (uint32_t)scene->subslices,
+		/* With one slice, it counts a subslice that is fused off, and has no number for it.
+		 */
+		.numSubslicesPerSlice = (uint32_t)scene->subslices + (scene->slices == 1),
 		.numEUsPerSubslice = (uint32_t)scene->eus,
 		.numThreadsPerEU = (uint32_t)scene->slots,
 		.name = "Stand-in GPU",
@@ -400,7 +406,7 @@ static bool resume(struct device *device, struct thread *thread)
 	if (control_of(thread)[1] & (INTERRUPTED | PAGE_FAULT))
 		misuse("resumed with the interruption still set, or past a page fault");
 	thread->state = RUNNING;
-	if (control_of(thread)[1] & EXCEPTIONS)
+	if (thread->exception)
 		stop_by_exception(device, thread);
 	return true;
 }

@@ -18,6 +18,9 @@ second has its odd ones on line 23 and lacks three lanes. The ways:
     bare        no .ze_info
     misplaced   at O2, the functions' ranges are as wrong as the compiler made them
     implicit0   no implicit arguments
+    implicit2   their version 2, which has no SIMD width
+    one_slice   a GPU with just one
+    unlisted    the last thread has an exception that cr0 does not show
     prologue    the first thread has a frame in scale(), but has not stored its arguments
     epilogue    it has given that frame up
 """
@@ -43,7 +46,7 @@ PAGE_FAULT, ILLEGAL_OPCODE, SOFTWARE = 1 << 16, 1 << 28, 1 << 29
 INTERRUPTED = 1 << 26 | 1 << 30
 MOST_TILES, HEADER_WORDS = 12, 23
 STACK_SIZE, KERNEL_FRAME, CALLEE_FRAME = 0x800, 0x610, 0x190
-GEOMETRY = (2, 64, 8, 8)
+GEOMETRY = (1, 128, 8, 8) if "one_slice" in sys.argv else (2, 64, 8, 8)
 
 
 def words(*values: int) -> bytes:
@@ -196,7 +199,8 @@ class Scene:
         row = max(self.width, 16)
         ids = b"".join(struct.pack(f"<{3 * row}H", *range(first, first + row), *[0] * 2 * row)
                        for first in (0, self.width))
-        implicit = struct.pack("<4B3I8Q3I36x", 112, 0, 1, self.width, self.group_size, 1, 1,
+        head = (156, 2, 1, 0) if "implicit2" in self.ways else (112, 0, 1, self.width)
+        implicit = struct.pack("<4B3I8Q3I36x", *head, self.group_size, 1, 1,
                                self.groups * self.group_size, 1, 1, 0, 0, 0, 0, LOCAL_IDS,
                                self.groups, 1, 1)
         # Only a variable leads to OUT.
@@ -218,6 +222,8 @@ class Scene:
             self.set_up(thread, index)
         if "faults" in self.ways:
             self.threads[-1].exception = (ILLEGAL_OPCODE, SOFTWARE, PAGE_FAULT)[group]
+        if "unlisted" in self.ways and group == self.groups - 1:
+            self.threads[-1].exception = 1 << 32
 
     def line_at(self, pc: int) -> int:
         return next(int(row["line"]) for row in self.facts["lines"]
@@ -340,7 +346,7 @@ def check() -> None:
     for state, _, number, _, registers, exception in struct.iter_unpack(
             "<6Q", data[rows:rows + 48 * threads]):
         status, = struct.unpack_from("<I", data, registers + control + 4)
-        assert status == exception, f"thread {number} has cr0.1 = {status:#x}"
+        assert status == exception % 2**32, f"thread {number} has cr0.1 = {status:#x}"
         assert bool(state) == bool(exception), f"thread {number} is in state {state}"
     print(interrupts)
 
