@@ -213,6 +213,21 @@ TEST(sections_may_come_in_any_order_and_gpus_in_numbers)
 		     "with several GPUs, give a thread");
 }
 
+TEST(a_trap_is_a_fault_and_the_drivers_hidden_frames_are_no_recursion)
+{
+	const char *sql = "select * from frames; select * from variables where depth = 1";
+
+	output_of(WRITE_DUMP "a.dump " DATA "kinds-G.cubin --depth 2 --warps 2; " WRITE_DUMP
+			     "b.dump " DATA
+			     "kinds-G.cubin --depth 2 --warps 2 --hidden 2 --trapped");
+	assert_string_equal(query("b.dump", sql), query("a.dump", sql));
+	assert_query("a.dump", "select count(*) from faults", "0");
+	assert_query("b.dump", "select slot, thread_state, fault from threads",
+		     "0,trapped,Trace/breakpoint trap\n1,,");
+	assert_query("b.dump", "select thread, lane from lanes where fault not null", "1,0");
+	assert_contains(query("b.dump", "select message from findings"), "breakpoint trap");
+}
+
 TEST(a_dump_joins_the_core_of_its_own_host)
 {
 	const char *sql = "select snapshot, device_kind, count(*) from threads group by 1, 2";

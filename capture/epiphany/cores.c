@@ -4,7 +4,8 @@
 #include "capture/epiphany/programs.h"
 
 /* Each core's space lists them all. */
-#define EXTENT_LIMIT (16 * MIB)
+#define EXTENT_LIMIT (4 * MIB)
+#define MOST_CHIPS 4
 
 static uint64_t base_of(const struct thread *core)
 {
@@ -48,14 +49,26 @@ static void add_mappings(struct snapshot *snapshot, struct device *device)
 	array_sort(&mesh->mappings, range_compare);
 }
 
+static size_t chips_before(const struct snapshot *snapshot, const struct device *device)
+{
+	size_t count = 0;
+
+	for (struct device *const *other = snapshot->devices.items; *other != device; other++)
+		count += (*other)->machine == EM_EPIPHANY;
+	return count;
+}
+
 struct error *cores_give_spaces(struct snapshot *snapshot, struct device *device,
 				const struct epiphany_options *options)
 {
 	if (device->spaces.count != 1 || device->encoding.word_size != 4 ||
-	    device->threads.count > MOST_CORES ||
-	    device->threads.count * device->spaces.items[0]->memory.count > EXTENT_LIMIT) {
+	    device->threads.count > MOST_CORES || chips_before(snapshot, device) >= MOST_CHIPS ||
+	    device->spaces.items[0]->images.count > MOST_CORES ||
+	    (uint64_t)device->threads.count * device->spaces.items[0]->memory.count >
+		    EXTENT_LIMIT) {
 		device->machine = EM_NONE;
-		return error_new("its Epiphany chip has too many cores or pieces of memory");
+		return error_new(
+			"it has too many Epiphany chips, cores, programs or pieces of memory");
 	}
 
 	struct space *mesh = device->spaces.items[0];

@@ -5,6 +5,7 @@
 #include "lib/debuginfo/elf_file.h"
 
 #define PROGRAM_LIMIT (256 * MIB)
+#define SECTION_LIMIT 256 /* that are loaded; each is compared with every core */
 #define BREAKPOINT 0x01c2
 
 struct section {
@@ -21,16 +22,16 @@ static void add_section(struct program_file *program, Elf_Scn *section)
 {
 	GElf_Shdr header;
 
-	if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) || !header.sh_size)
+	if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) || !header.sh_size ||
+	    program->sections.count == SECTION_LIMIT)
 		return;
 
 	struct cursor file = { elf_file_bytes(program->file) };
+	bool is_constant = !(header.sh_flags & SHF_WRITE) && header.sh_type != SHT_NOBITS;
 
 	cursor_take(&file, header.sh_offset);
 	array_add(&program->sections, { header.sh_addr, header.sh_addr + header.sh_size },
-		  header.sh_flags & SHF_WRITE || header.sh_type == SHT_NOBITS
-			  ? NULL
-			  : cursor_take(&file, header.sh_size).data);
+		  is_constant ? cursor_take(&file, header.sh_size).data : NULL);
 }
 
 /* Has no sections unless it is an Epiphany program. */
@@ -165,8 +166,8 @@ void programs_report_unused(struct snapshot *snapshot, const struct device *devi
 {
 	const struct space *mesh = device->spaces.items[0];
 
-	for (const struct kept_file *image = mesh->images.items + first;
-	     image && image < mesh->images.items + mesh->images.count; image++) {
+	for (size_t place = first; place < mesh->images.count; place++) {
+		const struct kept_file *image = &mesh->images.items[place];
 		bool used = false;
 
 		for (size_t i = 0; i < device->threads.count; i++)

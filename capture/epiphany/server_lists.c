@@ -1,6 +1,8 @@
 /* e-server prints these lists from fixed strings, so their markers are enough to read them. */
 #include "capture/epiphany/server_lists.h"
 
+#include <ctype.h>
+
 #define SEPARATORS ", \t\r\n"
 #define LABEL_SIZE 4
 #define MESH_SIZE (1U << COLUMN_BITS)
@@ -12,14 +14,15 @@ static const char *after(const char *text, const char *marker)
 	return found ? found + strlen(marker) : NULL;
 }
 
-/* Two decimal digits for the row, and two for the column. */
-static bool parse_label(const char *text, struct core *ret)
+/* Two digits for the row, and two for the column: decimal, but hexadecimal in a list of threads. */
+static bool parse_label(const char *text, uint64_t base, struct core *ret)
 {
-	uint64_t number = strtoull(text, NULL, 10);
+	char *end;
+	uint64_t number = strtoull(text, &end, (int)base);
 
-	ret->row = number / 100;
-	ret->column = number % 100;
-	return strspn(text, "0123456789") == LABEL_SIZE && ret->row < MESH_SIZE &&
+	ret->row = number / (base * base);
+	ret->column = number % (base * base);
+	return isxdigit((unsigned char)*text) && end == text + LABEL_SIZE && ret->row < MESH_SIZE &&
 	       ret->column < MESH_SIZE;
 }
 
@@ -41,7 +44,7 @@ static bool read_processes(const char *text, struct chip *chip)
 		    core.workgroup.value > INT32_MAX)
 			return false;
 		for (; *(item += strspn(item, SEPARATORS)) != '<'; item += LABEL_SIZE) {
-			if (!parse_label(item, &core) || chip->cores.count == MOST_CORES)
+			if (!parse_label(item, 10, &core) || chip->cores.count == MOST_CORES)
 				return false;
 			array_push(&chip->cores, core);
 		}
@@ -59,9 +62,14 @@ struct error *server_lists_read(const char *processes, const char *threads, stru
 
 	if (!read_processes(processes, chip) || !strstr(threads, "</threads>"))
 		return error_new("it does not list its cores as e-server does");
-	for (const char *label = threads; (label = after(label, "core=\""));)
-		array_each(core, &chip->cores)
-			core->attached |=
-				parse_label(label, &listed) && !compare_cores(core, &listed);
+	for (const char *label = threads; (label = after(label, "core=\""));) {
+		struct core *core = parse_label(label, 16, &listed)
+					    ? bsearch(&listed, chip->cores.items, chip->cores.count,
+						      sizeof(listed), compare_cores)
+					    : NULL;
+
+		if (core)
+			core->attached = true;
+	}
 	return NULL;
 }

@@ -11,6 +11,11 @@
 /* A full H100 has 8,448 warps. Rows are far smaller than what we make of them. */
 #define DEVICE_LIMIT 128
 #define ROW_LIMIT (512 * KIB)
+/* Each device lists every allocation. */
+#define LISTED_ALLOCATION_LIMIT (4 * MIB)
+/* Of a lane's local memory, and so of any set of registers. */
+#define PART_SIZE_LIMIT (16 * MIB)
+#define TRAP "Trace/breakpoint trap"
 
 struct gpu {
 	struct device *device;
@@ -137,10 +142,11 @@ static void add_warp(struct reader *reader, const struct table *table, struct by
 	static const struct lane_state lost;
 	struct device *device = table->gpu->device;
 	uint32_t valid = row_u32(row, WARP_VALID), active = row_u32(row, WARP_ACTIVE);
-	struct thread *thread = array_add(
-		&device->threads, device->spaces.items[0], .simd_width = WARP_LANES, .group = group,
-		.unit = known(table->sm), .slot = known(row_u32(row, WARP_ID)),
-		.fault_pc = { row_u64(row, WARP_PC), row_u32(row, WARP_HAS_PC) != 0 });
+	struct thread *thread =
+		array_add(&device->threads, device->spaces.items[0], .simd_width = WARP_LANES,
+			  .group = group, .state = row_u32(row, WARP_TRAPPED) ? "trapped" : NULL,
+			  .unit = known(table->sm), .slot = known(row_u32(row, WARP_ID)),
+			  .fault_pc = { row_u64(row, WARP_PC), row_u32(row, WARP_HAS_PC) != 0 });
 
 	thread->name = arena_format(&reader->snapshot->arena, "SM %" PRIu64 " warp %" PRIu64,
 				    table->sm, thread->slot.value);
@@ -295,12 +301,30 @@ static const struct table *table_at(struct reader *reader, size_t index)
 	return table;
 }
 
+/*
+ * For a lane in one of the driver's calls, such as assert, a driver may give the pc of the
+ * program's own frame, and repeat it for each hidden one. They would pass for a recursion.
+ */
+static void drop_hidden_frames(struct lane_state *state, uint32_t hidden)
+{
+	if (!hidden || hidden > state->caller_count || state->callers[hidden - 1] != state->pc)
+		return;
+	state->callers += hidden;
+	state->caller_count -= hidden;
+	state->call_depth -= hidden;
+}
+
+static struct bytes small_contents(const struct reader *reader, const struct cuda_section *section)
+{
+	return view_bytes(reader->file.view, section->offset, MIN(section->size, PART_SIZE_LIMIT));
+}
+
 static bool read_callers(struct reader *reader, const struct cuda_section *section,
-			 struct lane_state *state)
+			 struct bytes lane, struct lane_state *state)
 {
 	struct table rows = { 0 };
 
-	if (!state->call_depth)
+	if (!state->call_depth || state->callers)
 		return true;
 	if (!take_rows(reader, section, CALLER_ROW, &rows))
 		return false;
@@ -316,14 +340,15 @@ static bool read_callers(struct reader *reader, const struct cuda_section *secti
 			callers[level] = row_u64(table_row(&rows, i), CALLER_PC);
 	}
 	state->callers = callers;
+	drop_hidden_frames(state, row_u32(lane, LANE_SYSCALL_DEPTH));
 	return true;
 }
 
 static bool read_lane_part(struct reader *reader, const struct cuda_section *section,
-			   struct lane_state *state)
+			   struct bytes lane, struct lane_state *state)
 {
 	if (section->kind == CUDA_BACKTRACE)
-		return read_callers(reader, section, state);
+		return read_callers(reader, section, lane, state);
 
 	struct bytes *part = section->kind == CUDA_REGISTERS	? &state->registers
 			     : section->kind == CUDA_PREDICATES ? &state->predicates
@@ -331,7 +356,7 @@ static bool read_lane_part(struct reader *reader, const struct cuda_section *sec
 
 	if (part == &state->local)
 		state->local_start = section->address;
-	*part = view_bytes(reader->file.view, section->offset, section->size);
+	*part = small_contents(reader, section);
 	return part->size == section->size;
 }
 
@@ -368,7 +393,7 @@ static bool add_warp_registers(const struct reader *reader, const struct cuda_se
 	uint32_t type = section->kind == CUDA_UNIFORM_REGISTERS	   ? NVIDIA_UNIFORM_REGISTERS
 			: section->kind == CUDA_UNIFORM_PREDICATES ? NVIDIA_UNIFORM_PREDICATES
 								   : NVIDIA_BARRIERS;
-	struct bytes bytes = view_bytes(reader->file.view, section->offset, section->size);
+	struct bytes bytes = small_contents(reader, section);
 
 	if (!thread_register_set(thread, type))
 		array_add(&thread->registers, type, bytes);
@@ -388,7 +413,8 @@ static bool read_leaf(struct reader *reader, const struct cuda_section *section)
 
 	switch (parent->kind) {
 	case CUDA_LANES:
-		return read_lane_part(reader, section, &parent->states[row]);
+		return read_lane_part(reader, section, table_row(parent, row),
+				      &parent->states[row]);
 	case CUDA_WARPS:
 		return add_warp_registers(reader, section, &device->threads.items[owner]);
 	case CUDA_BLOCKS:
@@ -416,8 +442,7 @@ static void read_section(struct reader *reader, size_t index)
 		reader->unusable += !spend(&reader->rows_left, 1) ||
 				    !add_memory(reader, &section, section.address, &reader->memory);
 	} else if (section.kind == CUDA_METADATA) {
-		uint32_t seconds = row_u32(
-			view_bytes(reader->file.view, section.offset, section.size), METADATA_TIME);
+		uint32_t seconds = row_u32(small_contents(reader, &section), METADATA_TIME);
 
 		reader->taken_at = (struct maybe){ seconds * SECOND, seconds != 0 };
 	}
@@ -466,6 +491,16 @@ static void finish_warp(struct thread *thread, const char *sm_fault)
 		lane->fault = lane->active ? sm_fault : NULL;
 }
 
+/* As from __brkpt. Like cuda-gdb, we blame it only if the device has no exception. */
+static void blame_traps(struct device *device)
+{
+	array_each(thread, &device->threads) {
+		thread->fault = thread->state ? TRAP : NULL;
+		array_each(lane, &thread->lanes)
+			lane->fault = lane->active ? thread->fault : NULL;
+	}
+}
+
 static void place_faults(struct reader *reader, struct gpu *gpu)
 {
 	struct map of_sm = { 0 }, claimed = { 0 };
@@ -483,6 +518,8 @@ static void place_faults(struct reader *reader, struct gpu *gpu)
 			array_add(&gpu->device->faults, sm_exception(reader, *sm),
 				  known(row_u32(*sm, SM_ID)),
 				  { row_u64(*sm, SM_PC), row_u32(*sm, SM_HAS_PC) != 0 });
+	if (!claimed.count && !gpu->device->faults.count)
+		blame_traps(gpu->device);
 	map_free(&of_sm, NULL);
 	map_free(&claimed, NULL);
 }
@@ -527,6 +564,10 @@ struct error *cuda_dump_read(struct snapshot *snapshot, const struct dump *dump)
 	for (size_t i = 1; i < reader.file.count; i++)
 		read_section(&reader, i);
 	memory_sort(&reader.memory);
+	while (reader.memory.count * reader.gpus.count > LISTED_ALLOCATION_LIMIT) {
+		reader.memory.count--;
+		reader.unusable++;
+	}
 	array_each(gpu, &reader.gpus)
 		finish_device(&reader, *gpu);
 	if (reader.unusable) {
@@ -535,8 +576,9 @@ struct error *cuda_dump_read(struct snapshot *snapshot, const struct dump *dump)
 			snapshot, "gpu", "copy the file again, or take another dump",
 			"%zu sections of the CUDA dump are cut or damaged, or pass the "
 			"limit of %" PRIu64
-			" warps, blocks, modules and allocations; they are left out",
-			reader.unusable, ROW_LIMIT);
+			" warps, blocks, modules and allocations, or of %" PRIu64
+			" allocations times devices; they are left out",
+			reader.unusable, ROW_LIMIT, LISTED_ALLOCATION_LIMIT);
 	}
 
 	bool has_devices = reader.gpus.count;

@@ -7,6 +7,9 @@
 const char *cuda_exception_name(uint32_t code)
 {
 	static const char *const names[] = {
+		[1] = "Lane Illegal Address",
+		[2] = "Lane User Stack Overflow",
+		[3] = "Device Hardware Stack Overflow",
 		[4] = "Warp Illegal Instruction",
 		[5] = "Warp Out-of-range Address",
 		[6] = "Warp Misaligned Address",
@@ -14,8 +17,12 @@ const char *cuda_exception_name(uint32_t code)
 		[8] = "Warp Invalid PC",
 		[9] = "Warp Hardware Stack Overflow",
 		[10] = "Device Illegal Address",
+		[11] = "Lane Misaligned Address",
 		[12] = "Warp Assert",
+		[13] = "Lane Syscall Error",
 		[14] = "Warp Illegal Address",
+		[15] = "Lane Non-migratable Atomic",
+		[16] = "Lane Invalid Atomic",
 		[17] = "Cluster Out-of-range Address",
 		[18] = "Cluster Block Not Present",
 		[19] = "Warp Stack Canary",

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 /* A full H100 has 1.1 million. */
-#define SECTION_LIMIT (128 * MIB)
+#define SECTION_LIMIT (32 * MIB)
 
 static struct error *find_headers(struct cuda_file *file)
 {

@@ -7,16 +7,34 @@
 #include <inttypes.h>
 #include <libdeflate.h>
 
-/* Of a file's devices, and of each device's spaces, threads, groups or kernels. */
 #define DEVICE_LIMIT 4096
-#define ROW_LIMIT (1 << 20)
+#define SETS_LIMIT 64 /* of a thread */
+
+/* Records are far smaller than what we make of them, so each kind has a limit for the whole file.
+ */
+enum counted { SPACES, IMAGES, KERNELS, GROUPS, THREADS, LANES, SMALL_ROWS, COUNTED };
+
+static const struct {
+	const char *name;
+	uint64_t most;
+} limits[COUNTED] = {
+	{ "address spaces", DEVICE_LIMIT },
+	{ "code images", 512 * KIB },
+	{ "kernel launches", MIB },
+	{ "work-groups", MIB },
+	{ "threads", MIB },
+	{ "lanes", 16 * MIB },
+	{ "runs of memory, register sets, faults and problems", 16 * MIB },
+};
 
 struct part {
+	uint64_t *counts; /* the file's */
 	struct snapshot *snapshot;
 	const struct dump *dump;
 	struct view *view;
 	struct device *device;
 	struct range state, memory; /* what the dump has of them */
+	uint64_t image_bytes;
 	bool malformed;
 };
 
@@ -29,10 +47,16 @@ static bool require(struct part *part, bool condition)
 	return !part->malformed;
 }
 
+static bool admit(struct part *part, enum counted kind, uint64_t count)
+{
+	part->counts[kind] += MIN(count, limits[kind].most + 1);
+	return require(part, part->counts[kind] <= limits[kind].most);
+}
+
 static void read_problems(struct part *part, struct cursor *cursor)
 {
 	each_row(problem, problem, cursor, problem_fields)
-		if (require(part, problem.kind && problem.message))
+		if (require(part, problem.kind && problem.message) && admit(part, SMALL_ROWS, 1))
 			array_push(&part->snapshot->problems, problem);
 }
 
@@ -41,7 +65,7 @@ static void read_device(struct part *part, struct cursor *cursor)
 	struct device_row row = { 0 };
 
 	if (!require(part, record_read(cursor, device_row_fields, &row) && !part->device &&
-				   row.device.kind && row.spaces <= DEVICE_LIMIT &&
+				   row.device.kind && admit(part, SPACES, row.spaces) &&
 				   (row.word_size == 4 || row.word_size == 8) &&
 				   part->snapshot->devices.count < DEVICE_LIMIT))
 		return;
@@ -57,7 +81,7 @@ static void read_kernels(struct part *part, struct cursor *cursor)
 {
 	each_row(kernel, kernel, cursor, kernel_fields) {
 		kernel.number = part->device->kernels.count;
-		if (require(part, kernel.number < ROW_LIMIT))
+		if (admit(part, KERNELS, 1))
 			*device_add_kernel(part->device) = kernel;
 	}
 }
@@ -67,9 +91,9 @@ static void read_groups(struct part *part, struct cursor *cursor)
 	struct device *device = part->device;
 
 	each_row(group_row, row, cursor, group_row_fields) {
-		if (!require(part, device->groups.count < ROW_LIMIT &&
-					   (!row.kernel.known ||
-					    row.kernel.value < device->kernels.count)))
+		if (!require(part,
+			     admit(part, GROUPS, 1) && (!row.kernel.known ||
+							row.kernel.value < device->kernels.count)))
 			return;
 		if (row.kernel.known)
 			row.group.kernel = device->kernels.items[row.kernel.value];
@@ -102,7 +126,7 @@ static void read_extents(struct part *part, struct cursor *cursor)
 
 		if (!memory) /* a newer release may know more owners */
 			continue;
-		if (!require(part, row.range.start < row.range.end &&
+		if (!require(part, admit(part, SMALL_ROWS, 1) && row.range.start < row.range.end &&
 					   (!last || last->range.end <= row.range.start)))
 			return;
 		if (!row.offset.known)
@@ -122,6 +146,11 @@ static void read_images(struct part *part, struct cursor *cursor)
 		    size_within(range_size(part->memory), row.file.offset, row.file.size) <
 			    row.file.size)
 			continue;
+		/* Each is copied when it is opened, so they may not overlap. */
+		part->image_bytes += row.file.size;
+		if (!admit(part, IMAGES, 1) ||
+		    !require(part, part->image_bytes <= range_size(part->memory)))
+			return;
 		row.file.source = part->dump->source;
 		row.file.offset += part->dump->offset + part->memory.start;
 		array_push(&part->device->spaces.items[row.space]->images, row.file);
@@ -162,7 +191,8 @@ static void read_threads(struct part *part, struct cursor *cursor)
 
 	each_row(thread_row, row, cursor, thread_row_fields) {
 		if (!require(part,
-			     device->threads.count < ROW_LIMIT &&
+			     admit(part, THREADS, 1) &&
+				     admit(part, LANES, (uint64_t)__builtin_popcountll(row.live)) &&
 				     row.space < device->spaces.count &&
 				     row.simd_width <= MOST_LANES &&
 				     (!row.group.known || row.group.value < device->groups.count)))
@@ -185,8 +215,11 @@ static void read_register_sets(struct part *part, struct cursor *cursor)
 		struct bytes bytes = state_bytes(part, row.offset, row.size);
 
 		/* Half a set would make the wrong register its last one. */
-		if (require(part,
-			    row.thread < part->device->threads.count && row.width <= row.size) &&
+		if (require(part, admit(part, SMALL_ROWS, 1) &&
+					  row.thread < part->device->threads.count &&
+					  row.width <= row.size &&
+					  part->device->threads.items[row.thread].registers.count <
+						  SETS_LIMIT) &&
 		    bytes.data)
 			array_add(&part->device->threads.items[row.thread].registers,
 				  (uint32_t)row.type, bytes, (uint32_t)row.width);
@@ -205,7 +238,7 @@ static void read_lane_faults(struct part *part, struct cursor *cursor)
 static void read_stray_faults(struct part *part, struct cursor *cursor)
 {
 	each_row(stray_fault, fault, cursor, stray_fault_fields)
-		if (require(part, fault.name))
+		if (require(part, fault.name) && admit(part, SMALL_ROWS, 1))
 			array_push(&part->device->faults, fault);
 }
 
@@ -228,6 +261,10 @@ static struct error *read_index(struct part *part, struct bytes index)
 			note_readers[note.type - PART_PROBLEMS](part, &records);
 		require(part, !records.overrun);
 	}
+	for (size_t kind = 0; kind < COUNTED; kind++)
+		if (part->counts[kind] > limits[kind].most)
+			return error_new("the file passes the limit of %" PRIu64 " %s",
+					 limits[kind].most, limits[kind].name);
 	return require(part, !notes.overrun) ? NULL : error_new("its index is malformed");
 }
 
@@ -285,6 +322,7 @@ static struct error *read_part(struct part *part, struct range *left)
 struct error *device_file_read(struct snapshot *snapshot, const struct dump *dump)
 {
 	struct range left = { 0, dump->size };
+	uint64_t counts[COUNTED] = { 0 };
 	struct error *error = NULL;
 
 	if (!dump->size)
@@ -296,7 +334,7 @@ struct error *device_file_read(struct snapshot *snapshot, const struct dump *dum
 		return error_system("cannot map the devices' state");
 	array_add(&snapshot->sources, &view->source);
 	for (size_t number = 1; left.start < left.end; number++) {
-		struct part part = { snapshot, dump, view };
+		struct part part = { counts, snapshot, dump, view };
 
 		if (number > DEVICE_LIMIT)
 			return error ?: error_new("it has more than %d parts", DEVICE_LIMIT);

@@ -56,6 +56,7 @@ def traffic(chip: Chip) -> str:
 
 
 def threads(entries: Iterable[tuple[str, Core, str]]) -> str:
-    lines = (f'<thread id="{name}" core="{label(core)}">Core: {label(core)}: {state}</thread>\n'
+    lines = (f'<thread id="{name}" core="{core.row:02x}{core.col:02x}">'
+             f'Core: {label(core)}: {state}</thread>\n'
              for name, core, state in entries)
     return f'<threads>\n{"".join(lines)}</threads>'
