@@ -352,6 +352,11 @@ TEST(a_setuid_program_keeps_its_privilege)
 	assert_fails(run("cd open; ulimit -c 0; " AS_NOBODY
 			 "./pcap -o c.core -- sh -c './other user >&2; ./failing crash; true'"),
 		     0, "65533\npcap: failing took SIGSEGV");
+	output_of(
+		"cd open; install -o 65533 -m 4755 /bin/echo .; echo \"#!$PWD/echo one\" >script; "
+		"chmod 755 script");
+	assert_string_equal(output_of("cd open; " AS_NOBODY "./pcap -- ./script two"),
+			    "one ./script two");
 	assert_fails(run("cd open; chmod 4711 other; " AS_NOBODY "./pcap -- ./other"), 0,
 		     "no setuid privilege");
 }

@@ -1,12 +1,15 @@
 #include "capture/wrapper/programs.h"
 
 #include "capture/linux/process.h"
+#include "capture/linux/reach.h"
 #include "capture/wrapper/inspection.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/debuginfo/elf_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -53,6 +56,46 @@ bool divert_to_exit(const struct member *member, pid_t tid, int status)
 	       divert(member, tid, state, LAST_CALL_EXIT, (uint64_t[3]){ (uint64_t)status });
 }
 
+static bool is_same_file(int a, int b)
+{
+	struct stat first, second;
+
+	return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static void read_path(int memory, uint64_t address, char path[PATH_MAX])
+{
+	ssize_t got = pread(memory, path, PATH_MAX - 1, (off_t)address);
+
+	path[MAX(got, 0)] = '\0';
+}
+
+/* How many words the kernel has put before a script's name, as it would again. */
+static uint64_t interpreter_words(const struct member *member, uint64_t name, uint64_t arguments,
+				  size_t word)
+{
+	const struct target target = { member->pid, .directory = member->directory };
+	AUTO_CLOSE memory = openat(member->directory, "mem", O_RDONLY | O_CLOEXEC);
+	char script[PATH_MAX], argument[PATH_MAX];
+	uint64_t address = 0;
+
+	read_path(memory, name, script);
+
+	AUTO_CLOSE named = reach_path(&target, script);
+	AUTO_CLOSE running = reach_link(&target, "exe");
+
+	if (named < 0 || is_same_file(named, running))
+		return 0;
+	for (uint64_t i = 1;
+	     pread(memory, &address, word, (off_t)(arguments + i * word)) > 0 && address; i++) {
+		read_path(memory, address, argument);
+		if (text_equal(argument, script))
+			return i;
+	}
+	return 0;
+}
+
 /* The new stack starts with the count of arguments, the arguments and the environment. */
 static bool exec_again(const struct member *member)
 {
@@ -61,13 +104,17 @@ static bool exec_again(const struct member *member)
 	if (!cpu_read(member->pid, &state))
 		return false;
 
-	uint64_t word = state.compatibility_mode ? 4 : 8, arguments = cpu_sp(&state) + word;
+	size_t word = state.compatibility_mode ? 4 : sizeof(long);
+	uint64_t arguments = cpu_sp(&state) + word,
+		 name = auxiliary_value(member, &state, AT_EXECFN);
 	uint64_t count =
 		(uint32_t)ptrace(PTRACE_PEEKDATA, member->pid, (uintptr_t)cpu_sp(&state), NULL);
 
-	return divert(member, member->pid, state, LAST_CALL_EXEC,
-		      (uint64_t[3]){ auxiliary_value(member, &state, AT_EXECFN), arguments,
-				     arguments + (count + 1) * word });
+	return divert(
+		member, member->pid, state, LAST_CALL_EXEC,
+		(uint64_t[3]){ name,
+			       arguments + interpreter_words(member, name, arguments, word) * word,
+			       arguments + (count + 1) * word });
 }
 
 /* The kernel gives a traced program none of its file's privileges, unless root traces it. */
