@@ -65,11 +65,12 @@ static bool has_namesake(const process_list *list, const struct process *process
 }
 
 /* A rank that has ended, is not ours, or has overwritten its variables shows none. */
-static void add_silent_ranks(struct search *search, struct candidate *candidate)
+static void add_silent_ranks(struct search *search, struct candidate *candidate,
+			     const struct process *top)
 {
 	const struct process *launcher = map_get(&search->processes.by_pid, candidate->origin);
 
-	if (!launcher || launcher->pid == INIT)
+	if (!launcher || launcher->pid == INIT || (top && !process_is_within(launcher, top)))
 		return;
 	array_each(child, &launcher->children)
 		if ((*child)->head != *child && (*child)->role == ROLE_PROGRAM &&
@@ -100,7 +101,7 @@ void search_gather_ranks(struct search *search, const struct process *passed_ove
 	}
 	array_each(candidate, &search->candidates) {
 		empty_if_within_rank(search, candidate);
-		add_silent_ranks(search, candidate);
+		add_silent_ranks(search, candidate, passed_over);
 	}
 }
 

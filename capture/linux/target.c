@@ -117,6 +117,14 @@ struct error *target_refresh(struct target *target, pid_t tid)
 		       : NULL;
 }
 
+/* If not, an id would name one process in /proc, and another to ptrace. */
+static bool proc_is_ours(void)
+{
+	AUTO_FREE char *self = proc_link(AT_FDCWD, "/proc/self");
+
+	return self && strtol(self, NULL, 10) == getpid();
+}
+
 struct error *target_open(pid_t id, struct target *target)
 {
 	AUTO_CLOSE named = proc_open(id);
@@ -125,6 +133,9 @@ struct error *target_open(pid_t id, struct target *target)
 	struct task_stat stat;
 
 	*target = TARGET_CLOSED;
+	if (!proc_is_ours())
+		return error_new("/proc is missing, or is that of another pid namespace; use "
+				 "unshare --mount-proc, or nsenter with both --mount and --pid");
 	if (!status)
 		return no_such_process(id);
 	target->pid = (pid_t)proc_number(status, "Tgid");
