@@ -75,7 +75,7 @@ void bundle_debug_files(struct snapshot *snapshot, const struct search_paths *pa
 {
 	struct space *space = snapshot_host_space(snapshot);
 	AUTO_FREE char *root = must_format("/proc/%d/root", pid);
-	struct catalog catalog = { .paths.sysroot = root };
+	struct catalog catalog = { .paths.sysroot = snapshot->opener ? NULL : root };
 	struct program *program =
 		program_create(&catalog, snapshot, snapshot_host(snapshot), space);
 	struct bundle bundle = { snapshot };

@@ -67,18 +67,29 @@ static struct elf_file *map_part(const char *path, int fd, uint64_t offset, uint
 	return file;
 }
 
-struct elf_file *elf_file_open(const char *path)
+struct elf_file *elf_file_from_descriptor(const char *path, int fd, uint64_t size)
 {
-	uint64_t size;
-	int fd = file_open_regular(path, &size);
 	struct elf_file *file = fd < 0 ? NULL : map_part(path, fd, 0, size);
 
-	if (file)
+	if (file) {
 		file->on_disk = true;
-	if (file && !file_is_one_too_many(fd))
 		file->fd = fd;
-	else
+	} else {
 		close_pointee(&fd);
+	}
+	return file;
+}
+
+struct elf_file *elf_file_open(const char *path)
+{
+	uint64_t size = 0;
+	int fd = file_open_regular(path, &size);
+	struct elf_file *file = elf_file_from_descriptor(path, fd, size);
+
+	if (file && file_is_one_too_many(fd)) {
+		close(fd);
+		file->fd = -1;
+	}
 	return file;
 }
 

@@ -26,6 +26,8 @@ struct elf_file {
 
 /* NULL if there is no ELF file there. */
 struct elf_file *elf_file_open(const char *path);
+/* Takes over `fd`, which may be -1. It never opens `path`. */
+struct elf_file *elf_file_from_descriptor(const char *path, int fd, uint64_t size);
 /* Takes over `data`, which came from malloc. */
 struct elf_file *elf_file_from_memory(const char *path, void *data, size_t size);
 /* A file that lies inside another. */

@@ -106,12 +106,35 @@ static void try_here(struct search *search, const char *path)
 		consider(search, elf_file_open(path));
 }
 
+/* A name from a process with fewer rights must not lead out of a folder that the user gave. */
+static bool stays_below(const struct search *search, const char *name)
+{
+	return !search->finder->snapshot->opener ||
+	       !(text_starts_with(name, "../") || strstr(name, "/../") ||
+		 text_ends_with(name, "/.."));
+}
+
+static void try_as_process(struct search *search, const char *path)
+{
+	const struct snapshot *snapshot = search->finder->snapshot;
+	uint64_t size = 0;
+
+	if (!snapshot->opener) {
+		try_here(search, path);
+	} else if (!is_done(search)) {
+		int fd = snapshot_open_file(snapshot, path, &size);
+
+		consider(search, elf_file_from_descriptor(path, fd, size));
+	}
+}
+
 /* For a path on the machine where the snapshot was taken. */
 static void try_there(struct search *search, const char *path)
 {
 	const char *sysroot = search->finder->paths->sysroot;
-	AUTO_FREE char *rooted =
-		sysroot ? must_format("%s/%s", sysroot, path + (*path == '/')) : NULL;
+	AUTO_FREE char *rooted = sysroot && stays_below(search, path)
+					 ? must_format("%s/%s", sysroot, path + (*path == '/'))
+					 : NULL;
 
 	array_each(kept, &search->finder->space->files)
 		if (!is_done(search) && !kept->address && text_equal(kept->path, path))
@@ -120,7 +143,7 @@ static void try_there(struct search *search, const char *path)
 	/* With no proof to tell them apart, this machine's file must not stand in for the
 	 * sysroot's. */
 	if (!sysroot || can_prove(search))
-		try_here(search, path);
+		try_as_process(search, path);
 }
 
 static void try_formatted(struct search *search, void (*attempt)(struct search *, const char *),
@@ -148,12 +171,16 @@ static void try_build_id(struct search *search, const char *suffix)
 			      suffix);
 	try_formatted(search, try_there, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", hex,
 		      hex + 2, suffix);
+	if (search->finder->snapshot->opener) /* which may have looked in a container */
+		try_formatted(search, try_here, SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", hex,
+			      hex + 2, suffix);
 }
 
 static void try_name(struct search *search, const char *name)
 {
 	array_each(directory, &search->finder->paths->debug_directories)
-		try_formatted(search, try_here, "%s/%s", *directory, name);
+		if (stays_below(search, name))
+			try_formatted(search, try_here, "%s/%s", *directory, name);
 }
 
 static void try_server(struct search *search)
@@ -268,7 +295,8 @@ static void try_debug_link(struct search *search, const char *module_path, const
 	try_formatted(search, try_there, "%s/.debug/%s", directory, name);
 	try_formatted(search, try_there, SYSTEM_DEBUG_DIRECTORY "%s/%s", directory, name);
 	array_each(root, &search->finder->paths->debug_directories)
-		try_formatted(search, try_here, "%s%s/%s", *root, directory, name);
+		if (stays_below(search, name) && stays_below(search, directory))
+			try_formatted(search, try_here, "%s%s/%s", *root, directory, name);
 }
 
 char *finder_debug_path(const struct module *module, const struct elf_file *main,
@@ -322,7 +350,8 @@ struct elf_file *finder_shared_dwarf(const struct finder *finder, const struct e
 	try_build_id(&search, ".debug");
 	try_name(&search, last_part(name));
 	array_each(root, &finder->paths->debug_directories)
-		if (text_starts_with(name, SYSTEM_DEBUG_DIRECTORY))
+		if (text_starts_with(name, SYSTEM_DEBUG_DIRECTORY "/") &&
+		    stays_below(&search, name))
 			try_formatted(&search, try_here, "%s%s", *root,
 				      name + strlen(SYSTEM_DEBUG_DIRECTORY));
 
