@@ -261,9 +261,8 @@ static enum status evaluate_bytes(struct bytes code, uint64_t *ret)
 {
 	struct buffer shared = { 0 };
 	struct device device = { .encoding = { 8 } };
-	struct program program = { .device = &device,
-				   .space = &(struct space){ 0 },
-				   .arch = &arch_intelgt };
+	struct program program = { &(struct catalog){ 0 }, .device = &device,
+				   .space = &(struct space){ 0 }, .arch = &arch_intelgt };
 	struct decoder decoder = { &program.arena, device.encoding, 4, arch_intelgt.dialect };
 
 	for (uint64_t i = 0; i < 16; i++)
@@ -278,7 +277,7 @@ static enum status evaluate_bytes(struct bytes code, uint64_t *ret)
 
 	source->destroy(source);
 	arena_free(&program.arena);
-	program_forget_memory(&program);
+	catalog_free(program.catalog);
 	return status;
 }
 

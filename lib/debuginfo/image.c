@@ -51,6 +51,7 @@ void image_destroy(struct image *image)
 	map_free(&image->calls, NULL);
 	map_free(&image->entities, NULL);
 	map_free(&image->address_slots, NULL);
+	map_free(&image->symbol_values, NULL);
 	map_free(&image->slot_names, NULL);
 	map_free(&image->imports, NULL);
 	array_free(&image->line_index);
@@ -170,4 +171,19 @@ const char *image_symbol_name(struct image *image, uint64_t address)
 
 	symbol_table_free(&nearby);
 	return name;
+}
+
+struct maybe image_symbol_value(struct image *image, const char *name, bool only_exported)
+{
+	uint64_t key = hash_text(only_exported, name);
+	struct maybe *value = map_get(&image->symbol_values, key);
+	GElf_Sym symbol;
+
+	if (!value) {
+		value = arena_alloc(&image->arena, sizeof(*value));
+		if (elf_file_find_symbol(image_headers(image), name, only_exported, &symbol))
+			*value = known(symbol.st_value);
+		map_put(&image->symbol_values, key, value);
+	}
+	return *value;
 }

@@ -28,8 +28,8 @@ struct image {
 	struct map places, frame_rules, signal_stubs;	/* by address */
 	struct map types, children, expressions, calls; /* by where they lie in the DWARF */
 	ARRAY(struct entity *) globals;
-	struct map entities, address_slots; /* by name */
-	struct map slot_names, imports;	    /* by address, and by name */
+	struct map entities, address_slots, symbol_values; /* by name */
+	struct map slot_names, imports;			   /* by address, and by name */
 	bool address_slots_indexed, lacks_openmp;
 	/* Of a GPU's: */
 	bool lines_indexed;
@@ -50,5 +50,7 @@ struct elf_file *image_dwarf_file(struct image *image);
 Dwarf *image_dwarf(struct image *image);
 struct symbol_table *image_symbols(struct image *image);
 const char *image_symbol_name(struct image *image, uint64_t address); /* mangled; or NULL */
+/* Without sorting the symbols. Private ones count unless `only_exported`. */
+struct maybe image_symbol_value(struct image *image, const char *name, bool only_exported);
 /* The main file, or else the debug file: both have the program headers. */
 struct elf_file *image_headers(const struct image *image);

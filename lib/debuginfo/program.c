@@ -22,6 +22,8 @@ void catalog_free(struct catalog *catalog)
 	array_free(&catalog->paths.debug_directories);
 	map_free(&catalog->by_build, NULL);
 	map_free(&catalog->by_origin, NULL);
+	free(catalog->cache);
+	catalog->cache = NULL;
 }
 
 void catalog_detach(struct catalog *catalog)
@@ -76,7 +78,7 @@ void program_destroy(struct program *program)
 	array_free(&program->module_index);
 	map_free(&program->routines, NULL);
 	arena_free(&program->arena);
-	free(program->cache);
+	program_forget_memory(program);
 	free(program);
 }
 
@@ -187,11 +189,10 @@ uint64_t program_symbol_in(struct program *program, struct loaded_module *module
 			   bool only_exported)
 {
 	struct image *image = program_image(program, module);
-	GElf_Sym symbol;
+	struct maybe value =
+		image ? image_symbol_value(image, name, only_exported) : (struct maybe){ 0 };
 
-	if (!image || !elf_file_find_symbol(image_headers(image), name, only_exported, &symbol))
-		return 0;
-	return module->bias + symbol.st_value;
+	return value.known ? module->bias + value.value : 0;
 }
 
 const struct symbol *program_symbol_at(struct program *program, uint64_t address,
@@ -233,13 +234,15 @@ char *program_describe_address(struct program *program, uint64_t address)
 static size_t read_cached(struct program *program, uint64_t address, void *data, size_t size)
 {
 	uint64_t start = round_down(address, CACHED_PAGE_SIZE), within = address - start;
+	struct catalog *catalog = program->catalog;
 
-	if (!program->cache)
-		program->cache = must_alloc(CACHED_PAGES, sizeof(*program->cache));
+	if (!catalog->cache)
+		catalog->cache = must_alloc(CACHED_PAGES, sizeof(*catalog->cache));
 
-	struct cached_page *page = &program->cache[start / CACHED_PAGE_SIZE % CACHED_PAGES];
+	struct cached_page *page = &catalog->cache[start / CACHED_PAGE_SIZE % CACHED_PAGES];
 
-	if (!page->size || page->address != start) {
+	if (!page->size || page->address != start || page->program != program) {
+		page->program = program;
 		page->address = start;
 		page->size =
 			memory_read(&program->space->memory, start, page->bytes, CACHED_PAGE_SIZE);
@@ -293,8 +296,11 @@ size_t program_read(struct program *program, uint64_t address, void *data, size_
 
 void program_forget_memory(struct program *program)
 {
-	free(program->cache);
-	program->cache = NULL;
+	struct cached_page *cache = program->catalog->cache;
+
+	for (size_t i = 0; cache && i < CACHED_PAGES; i++)
+		if (cache[i].program == program)
+			cache[i].program = NULL;
 }
 
 struct maybe program_read_number(struct program *program, uint64_t address, size_t size)

@@ -9,6 +9,7 @@ struct catalog {
 	struct search_paths paths;
 	struct map by_build, by_origin;
 	ARRAY(struct image *) images;
+	struct cached_page *cache; /* one for all programs, since a job has thousands */
 };
 
 struct loaded_module {
@@ -21,13 +22,14 @@ struct loaded_module {
 };
 
 #define CACHED_PAGE_SIZE (4 * KIB)
-#define CACHED_PAGES 16
+#define CACHED_PAGES 32
 
 struct tls_fields;
 
 struct cached_page {
+	const struct program *program; /* NULL if the slot is free */
 	uint64_t address;
-	size_t size; /* 0 if the slot is free */
+	size_t size;
 	uint8_t bytes[CACHED_PAGE_SIZE];
 };
 
@@ -43,8 +45,7 @@ struct program {
 	size_t deep_frames; /* see unwind.h */
 	struct tls_fields *tls_fields;
 	struct map routines; /* see lib/code/routine.h */
-	struct cached_page *cache;
-	range_list *reads; /* if set, collects the memory that is asked for */
+	range_list *reads;   /* if set, collects the memory that is asked for */
 	struct arena arena;
 };
 

@@ -2,10 +2,22 @@
 
 #include "lib/debuginfo/split_units.h"
 
+#define ARANGES_VERSION 2
+#define ARANGES_PADDING 4
+
 /* Linkers move dropped code to address 0, or for range lists to 1. */
 static bool is_dropped(uint64_t start)
 {
 	return start <= 1;
+}
+
+static void index_range(range_index *index, struct range range, uint64_t value,
+			uint64_t *dropped_until)
+{
+	if (is_dropped(range.start))
+		*dropped_until = MAX(*dropped_until, range.end);
+	else if (range.start < range.end)
+		array_add(index, range, .value = value);
 }
 
 /* Returns where the dropped ranges end. */
@@ -14,13 +26,34 @@ static uint64_t index_ranges(range_index *index, Dwarf_Die *die, uint64_t value)
 	Dwarf_Addr base, start, end;
 	uint64_t dropped_until = 0;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-		if (is_dropped(start))
-			dropped_until = MAX(dropped_until, end);
-		else if (start < end)
-			array_add(index, { start, end }, .value = value);
-	}
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+		index_range(index, (struct range){ start, end }, value, &dropped_until);
 	return dropped_until;
+}
+
+/*
+ * Takes the unit's part of .debug_aranges, if that comes next and is of the usual kind. It is far
+ * quicker than the unit's own list, for which libdw reads all of the unit's abbreviations.
+ */
+static bool index_listed_ranges(struct unit *unit, struct cursor *aranges)
+{
+	struct cursor rest = *aranges;
+	struct cursor set = { cursor_take(&rest, cursor_number(&rest, 4)), rest.encoding };
+	uint64_t offset = dwarf_dieoffset(&unit->skeleton) - dwarf_cuoffset(&unit->skeleton);
+
+	if (cursor_number(&set, 2) != ARANGES_VERSION || cursor_number(&set, 4) != offset ||
+	    cursor_number(&set, 1) != set.encoding.word_size || cursor_number(&set, 1))
+		return false;
+	cursor_take(&set, ARANGES_PADDING);
+	while (set.left.size) {
+		uint64_t start = cursor_word(&set);
+
+		index_range(&unit->image->unit_index,
+			    (struct range){ start, start + cursor_word(&set) },
+			    unit->image->units.count, &unit->dropped_until);
+	}
+	*aranges = rest;
+	return true;
 }
 
 void image_index_units(struct image *image)
@@ -32,6 +65,13 @@ void image_index_units(struct image *image)
 	image->units_indexed = true;
 	if (!dwarf)
 		return;
+
+	struct elf_file *file = image_dwarf_file(image);
+	/* Only files have many units, and compilers at run time are less well tried. */
+	struct cursor aranges = { file->on_disk ? elf_file_section(file, ".debug_aranges")
+						: (struct bytes){ 0 },
+				  file->encoding };
+
 	for (Dwarf_CU *next = NULL;
 	     !dwarf_get_units(dwarf, next, &next, NULL, &type, &die, NULL);) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
@@ -40,7 +80,9 @@ void image_index_units(struct image *image)
 		struct unit *unit = arena_alloc(&image->arena, sizeof(*unit));
 
 		*unit = (struct unit){ image, die, die, .root_sought = type == DW_UT_compile };
-		unit->dropped_until = index_ranges(&image->unit_index, &die, image->units.count);
+		if (!index_listed_ranges(unit, &aranges))
+			unit->dropped_until =
+				index_ranges(&image->unit_index, &die, image->units.count);
 		/* nvcc gives ranges only to functions. */
 		if (image_headers(image)->machine == EM_CUDA) {
 			unit_function_at(unit, 0);

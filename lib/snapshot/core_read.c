@@ -41,11 +41,12 @@ static uint64_t available(struct core *core, uint64_t offset, uint64_t size)
 	return offset < core->size ? MIN(size, core->size - offset) : 0;
 }
 
-static struct bytes read_span(struct core *core, uint64_t offset, uint64_t size)
+static struct bytes read_span(struct core *core, struct arena *arena, uint64_t offset,
+			      uint64_t size)
 {
 	size = available(core, offset, size);
 
-	uint8_t *data = arena_adopt(&core->snapshot->arena, must_resize(NULL, size, 1));
+	uint8_t *data = arena_adopt(arena, must_resize(NULL, size, 1));
 
 	return (struct bytes){ data, source_read(core->source, data, to_size(size), offset) };
 }
@@ -57,7 +58,9 @@ static struct error *read_headers(struct core *core)
 
 	if (!core->size)
 		return error_new("the file is empty");
-	if (!elf_header_parse(read_span(core, 0, MIN(core->size, sizeof(Elf64_Ehdr))), &header))
+	if (!elf_header_parse(
+		    read_span(core, &core->snapshot->arena, 0, MIN(core->size, sizeof(Elf64_Ehdr))),
+		    &header))
 		return error_new("not a core file: it has no valid ELF header");
 	if (header.type != ET_CORE)
 		return error_new("not a core file, but an ELF program, library or object");
@@ -71,7 +74,8 @@ static struct error *read_headers(struct core *core)
 	host->machine = header.machine;
 	host->encoding = header.encoding;
 	if (header.segment_count == PN_XNUM) {
-		struct bytes section = read_span(core, header.sections_at, sizeof(Elf32_Shdr) + 8);
+		struct bytes section = read_span(core, &core->snapshot->arena, header.sections_at,
+						 sizeof(Elf32_Shdr) + 8);
 
 		/* The kernel puts section 0 last, so a cut core has lost it. */
 		header.segment_count =
@@ -82,13 +86,15 @@ static struct error *read_headers(struct core *core)
 				 header.segment_count, SEGMENT_LIMIT);
 
 	size_t entry_size = elf_segment_size(header.encoding);
+	struct arena scratch = { 0 };
 	struct cursor table = {
-		read_span(core, header.segments_at, header.segment_count * entry_size),
+		read_span(core, &scratch, header.segments_at, header.segment_count * entry_size),
 		header.encoding,
 	};
 
 	while (table.left.size >= entry_size)
 		array_push(&core->segments, elf_segment_parse(&table));
+	arena_free(&scratch);
 	if (!core->segments.count)
 		return error_new("the file is cut or damaged: it has no program headers");
 	return NULL;
@@ -124,7 +130,7 @@ static struct error *read_notes(struct core *core, const struct elf_segment *seg
 		return error_new("its notes overlap, or pass the limit of %" PRIu64 " MiB",
 				 NOTES_LIMIT / MIB);
 
-	struct cursor cursor = { read_span(core, segment->offset, size),
+	struct cursor cursor = { read_span(core, &core->snapshot->arena, segment->offset, size),
 				 snapshot_host(snapshot)->encoding };
 	struct elf_note note;
 

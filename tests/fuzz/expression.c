@@ -72,7 +72,8 @@ static void evaluate_on_gpu(const struct arch *arch, struct bytes code)
 {
 	static const uint8_t registers[256];
 	struct device device = { .machine = arch->machine, .encoding = { 8 } };
-	struct program program = { .device = &device, .space = &(struct space){ 0 }, .arch = arch };
+	struct program program = { &(struct catalog){ 0 }, .device = &device,
+				   .space = &(struct space){ 0 }, .arch = arch };
 	struct work_group group = { .shared = { &(struct extent){ { 0, 64 } }, 1 } };
 	struct register_set set = { arch->registers->set, { registers, sizeof(registers) }, 32 };
 	struct context context = {
@@ -83,7 +84,7 @@ static void evaluate_on_gpu(const struct arch *arch, struct bytes code)
 
 	expression_evaluate(&context, expression_decode(&decoder, code), known(1),
 			    &(uint64_t){ 0 });
-	program_forget_memory(&program);
+	catalog_free(program.catalog);
 }
 
 void fuzz_one(struct bytes input)
