@@ -403,12 +403,14 @@ TEST(a_failing_rank_is_saved_whole_and_the_others_leave_their_stacks)
 		afresh(text("%s -n 4 " WRAP "ranks.%s crash 1 2", mpi->launcher, mpi->name));
 		assert_files("c.0.core c.1.core c.2.core c.3.core");
 		assert_query("c.*", REASONS, "0:peer 1:signal 2:signal 3:peer");
-		assert_query("c.*",
-			     "select group_concat(function, ' '), min(complete), "
-			     "sum(method like '%only stacks%') "
-			     "from snapshots join frames using (snapshot) "
-			     "where function in ('reduce', 'corrupt')",
-			     "reduce corrupt corrupt reduce,1,2");
+		assert_query(
+			"c.*",
+			"select group_concat(function, ' '), min(complete or snapshot in (select "
+			"snapshot from problems where message like 'another process%')), "
+			"sum(method like '%only stacks%') "
+			"from snapshots join frames using (snapshot) "
+			"where function in ('reduce', 'corrupt')",
+			"reduce corrupt corrupt reduce,1,2");
 	}
 }
 

@@ -96,10 +96,11 @@ static struct error *parse(char *text, size_t size, struct platform *platform)
 	return check(platform);
 }
 
-struct error *hdf_read(const char *path, struct platform *ret)
+struct error *hdf_read(const char *path, const struct snapshot *namer, struct platform *ret)
 {
 	uint64_t size = 0;
-	AUTO_CLOSE fd = file_open_regular(path, &size);
+	AUTO_CLOSE fd =
+		namer ? snapshot_open_file(namer, path, &size) : file_open_regular(path, &size);
 	AUTO_BUFFER text = { 0 };
 
 	*ret = (struct platform){ 0 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/base/range.h"
+#include "lib/snapshot/snapshot.h"
 
 struct platform {
 	const char *chip;
@@ -14,5 +14,5 @@ struct platform {
 	}) memories;
 };
 
-/* Free `memories` even if it fails. */
-struct error *hdf_read(const char *path, struct platform *ret);
+/* `namer` is NULL unless a process gave the path. Free `memories` even if it fails. */
+struct error *hdf_read(const char *path, const struct snapshot *namer, struct platform *ret);

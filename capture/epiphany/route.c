@@ -40,17 +40,12 @@ static char *find_hdf(const struct epiphany_options *options, const struct snaps
 }
 
 static struct error *read_platform(const struct epiphany_options *options,
-				   const struct target *target, const struct snapshot *snapshot,
-				   struct platform *ret)
+				   const struct snapshot *snapshot, struct platform *ret)
 {
 	AUTO_FREE char *path = find_hdf(options, snapshot);
 
-	if (options->hdf || !target)
-		return error_wrap(hdf_read(path, ret), "the HDF file%s",
-				  options->hdf ? "" : " (see --hdf)");
-
-	AS_USER_OF(target);
-	return error_wrap(hdf_read(path, ret), "the HDF file (see --hdf)");
+	return error_wrap(hdf_read(path, options->hdf ? NULL : snapshot, ret), "the HDF file%s",
+			  options->hdf ? "" : " (see --hdf)");
 }
 
 static bool is_node(const char *name)
@@ -80,8 +75,7 @@ struct error *route_open(const struct epiphany_options *options, const struct ta
 {
 	bool direct = !options->chip || is_node(options->chip), described = direct || options->hdf;
 	struct platform platform = { 0 };
-	struct error *error =
-		described ? read_platform(options, target, snapshot, &platform) : NULL;
+	struct error *error = described ? read_platform(options, snapshot, &platform) : NULL;
 
 	*ret = NULL;
 	if (!described)

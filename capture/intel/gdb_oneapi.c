@@ -118,8 +118,9 @@ static struct error *start(struct route *route, uint64_t deadline)
 	const struct mi_value *results = NULL;
 
 	unsetenv("ZE_AFFINITY_MASK");
-	TRY(debugger_start(debugger, &(struct tool_command){ program, NULL, environment,
-							     route->work->pid, deadline }));
+	TRY(debugger_start(debugger, &(struct tool_command){
+					     program, NULL, environment, route->work->pid, deadline,
+					     .user_status = route->work->user_status }));
 	debugger->on_notice = note_stop;
 	debugger->context = route;
 	TRY(debugger_ask(debugger, &results, "-list-features"));

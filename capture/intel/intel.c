@@ -94,6 +94,7 @@ struct error *intel_capture(struct gpu_request *request, struct snapshot *snapsh
 			       request->options->all_memory,
 			       request->options->gdb_oneapi,
 			       request->scratch_directory,
+			       request->target->status,
 			       request->deadline,
 			       dup(devices),
 			       memfd_create("problems", MFD_CLOEXEC) };

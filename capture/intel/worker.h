@@ -14,7 +14,7 @@
 struct work {
 	pid_t pid;
 	bool all_memory;
-	const char *gdb_oneapi, *scratch_directory;
+	const char *gdb_oneapi, *scratch_directory, *user_status;
 	uint64_t deadline;
 	int devices, problems; /* two device files */
 	_Atomic uint64_t devices_size, problems_size;

@@ -120,7 +120,7 @@ void fuzz_one(struct bytes input)
 	struct snapshot *snapshot = snapshot_create();
 	struct platform platform;
 
-	error_free(hdf_read(fuzz_file(input), &platform));
+	error_free(hdf_read(fuzz_file(input), NULL, &platform));
 	array_free(&platform.memories);
 	make_replies(input);
 	snapshot->hostless = true;
