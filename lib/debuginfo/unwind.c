@@ -231,6 +231,19 @@ static bool has_left_stack(const struct trace *trace, const struct frame *caller
 	       !range_find(&trace->program->space->memory, sp_of(trace, caller) - 1);
 }
 
+/* The address spaces of all accelerators share one allowance, since a file may have thousands. */
+static bool is_too_deep(const struct trace *trace)
+{
+	struct program *program = trace->program;
+	bool is_host = program->device == snapshot_host(program->snapshot);
+	size_t shares =
+		is_host ? 1 : program->snapshot->devices.count * program->device->spaces.count;
+
+	return trace->frames.count >= SHALLOW_FRAMES &&
+	       (trace->frames.count >= (is_host ? FRAME_LIMIT : DEVICE_FRAME_LIMIT) ||
+		program->deep_frames++ >= DEEP_FRAME_LIMIT / shares);
+}
+
 static const char *objection_to(const struct trace *trace, const struct frame *caller)
 {
 	if (!frame_was_interrupted(caller) && !may_be_code(trace->program, caller->pc - 1) &&
@@ -240,11 +253,7 @@ static const char *objection_to(const struct trace *trace, const struct frame *c
 		return "a frame repeats; the stack may be overwritten";
 	if (has_left_stack(trace, caller))
 		return why_no_step(STEP_UNREADABLE);
-	if (trace->frames.count >= SHALLOW_FRAMES &&
-	    (trace->frames.count >= FRAME_LIMIT ||
-	     trace->program->deep_frames++ >= DEEP_FRAME_LIMIT))
-		return TOO_MANY_FRAMES;
-	return NULL;
+	return is_too_deep(trace) ? TOO_MANY_FRAMES : NULL;
 }
 
 static bool add_caller(struct trace *trace)
@@ -288,7 +297,7 @@ static bool add_listed_caller(struct trace *trace)
 		return false;
 	caller.pc = level < lane->caller_count ? lane->callers[level] : 0;
 	caller.origin = FROM_DRIVER;
-	if (level >= GPU_FRAME_LIMIT)
+	if (level >= DEVICE_FRAME_LIMIT)
 		trace->broken = TOO_MANY_FRAMES;
 	else if (!caller.pc)
 		trace->broken = "the dump lacks the lane's callers";
@@ -322,7 +331,7 @@ static bool add_gpu_caller(struct trace *trace)
 		trace->broken = why_no_step(step);
 	else if (!program_module_at(trace->program, caller.pc - 1))
 		trace->broken = NOT_IN_CODE;
-	else if (trace->frames.count >= GPU_FRAME_LIMIT)
+	else if (is_too_deep(trace))
 		trace->broken = TOO_MANY_FRAMES;
 	else
 		array_push(&trace->frames, caller);

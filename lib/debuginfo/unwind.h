@@ -10,7 +10,7 @@
 #define DEEP_FRAME_LIMIT (1 << 24)
 
 /* A lane's stack is at most 512 KiB, and nearly always 1 KiB. */
-#define GPU_FRAME_LIMIT 4096
+#define DEVICE_FRAME_LIMIT 4096
 
 /* The stack that a thread's active lanes share. */
 void trace_unwind(struct trace *trace, struct program *program, const struct thread *thread);
