@@ -168,6 +168,19 @@ TEST(a_core_in_an_epilogue_still_has_its_callers)
 		     "on_exception,1");
 }
 
+/* The rule for the return address now names another register, so each caller is the same. */
+TEST(rules_that_make_up_callers_come_to_an_end)
+{
+	output_of("LC_ALL=C sed 's/\\x8e\\x08\\x8f\\x07/\\x8c\\x08\\x8f\\x07/' " O2 " >odd.elf");
+	capture_from("--multiprocess --set 2,0,pc=0x340 --set 2,0,r14=0x340 --set 2,1,r14=0x340 "
+		     "--set 2,1,r13=0x8e000000",
+		     "--device-exe odd.elf --epiphany-range 0x8e000000,0x21000");
+	assert_query("chip.core",
+		     "select thread, count(*) from frames where thread in (9, 10) and not inlined "
+		     "group by 1",
+		     "9,64\n10,4096");
+}
+
 TEST(gdb_opens_a_chip_alone_and_a_host_with_its_chip)
 {
 	capture_from("--multiprocess", PROGRAMS);
