@@ -98,7 +98,7 @@ TEST(all_memory_is_from_one_moment)
 
 TEST(the_fork_leaves_no_trace_on_the_stack)
 {
-	struct target target = start("hazard 260 idle");
+	struct target target = start("env PMI_RANK=0 hazard 260 idle");
 	const char *stack =
 		"select hex(read_bytes(end - 131072, 131072)) from mappings where path = '[stack]'";
 
@@ -125,7 +125,7 @@ TEST(memory_marked_dontdump_is_left_out)
 
 TEST(memory_marked_dontdump_at_the_last_moment_is_left_out)
 {
-	struct target target = start("hazard 260 late-secret");
+	struct target target = start("env PMI_RANK=0 hazard 260 late-secret");
 
 	capture(&target, "");
 	assert_query("snap.core", "select eval('secret')", SECRET);

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* Enough that the default is copy-on-write. */
-#define LARGE "hazard 260 "
+/* Enough that the default is copy-on-write, since a rank is never copied ahead. */
+#define LARGE "env PMI_RANK=0 hazard 260 "
 #define SMALL "hazard 1 "
 #define FORKED "copy-on-write"
 
@@ -329,7 +329,8 @@ static void survives_kills(const char *scenario, int fewest_steps)
 	int step = 1;
 
 	output_of("echo earlier >snap.core");
-	for (; run("WHOLLY=1 KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core", step, target.pid).status;
+	for (; run("WHOLLY=1 KILL_AT=%d " INTERFERE "pcap -p %d -o snap.core", step, target.pid)
+		       .status;
 	     step++) {
 		assert_string_equal(output_of("ls -A; cat snap.core"), "snap.core\nearlier");
 		eventually("! grep -qs '^TracerPid:.[1-9]\\|^State:.[tTD]\\|^SigBlk:.ffff' "
@@ -393,9 +394,10 @@ TEST(memory_that_another_process_writes_is_not_passed_off_as_whole)
 	capture(&target, "");
 	assert_query("snap.core", sql, "1,0");
 	/* Into a page that was a hole when the copy began. */
-	assert_contains(output_of("DURING_WRITE='echo | dd of=/proc/%ld/mem bs=1 conv=notrunc seek=%s' " INTERFERE
-				  "pcap -p %d -o snap.core 2>&1",
-				  child, query("snap.core", "select eval('(long)counters[9]') + 4096"),
+	assert_contains(output_of("DURING_WRITE='echo | dd of=/proc/%ld/mem bs=1 conv=notrunc "
+				  "seek=%s' " INTERFERE "pcap -p %d -o snap.core 2>&1",
+				  child,
+				  query("snap.core", "select eval('(long)counters[9]') + 4096"),
 				  target.pid),
 			"which is partial");
 	assert_query("snap.core", sql, "0,1");
@@ -406,11 +408,12 @@ TEST(a_target_that_dies_during_the_stop_leaves_no_file)
 {
 	struct target target = start(SMALL "idle");
 
-	assert_fails(run("DURING_WRITE='kill -KILL %d; until grep -q ^State:.Z /proc/%d/status && ! "
-			 "grep -q ^Vm /proc/%d/task/*/status; do sleep 0.01; done' " INTERFERE
-			 "pcap -p %d -o snap.core",
-			 target.pid, target.pid, target.pid, target.pid),
-		     1, "the process ended");
+	assert_fails(
+		run("DURING_WRITE='kill -KILL %d; until grep -q ^State:.Z /proc/%d/status && ! "
+		    "grep -q ^Vm /proc/%d/task/*/status; do sleep 0.01; done' " INTERFERE
+		    "pcap -p %d -o snap.core",
+		    target.pid, target.pid, target.pid, target.pid),
+		1, "the process ended");
 	assert_string_equal(output_of("ls -A"), "");
 	discard(&target);
 }

@@ -51,15 +51,18 @@ static bool holds(pid_t pid, const struct stat *node)
 	return false;
 }
 
-/* The likely holders are recent, so the search starts with those. */
+/* The likely holders are recent, so the search goes down from our id, and wraps as ids do. */
 static bool has_holder(const struct stat *node)
 {
 	AUTO_ARRAY id_list processes = { 0 };
+	pid_t own = getpid();
 
 	proc_list(AT_FDCWD, "/proc", &processes);
-	for (size_t i = processes.count; i--;)
-		if (processes.items[i] != getpid() && holds(processes.items[i], node))
-			return true;
+	for (int side = -1; side <= 1; side += 2)
+		for (size_t i = processes.count; i--;)
+			if (COMPARE(processes.items[i], own) == side &&
+			    holds(processes.items[i], node))
+				return true;
 	return false;
 }
 

@@ -29,16 +29,22 @@ uint64_t fork_shared_size(const struct target *target)
 	return proc_number(target->status, "RssAnon") + proc_number(target->status, "VmSwap");
 }
 
+const char *fork_rules_for_pages(const struct target *target)
+{
+	if (proc_number(target->status, "HugetlbPages"))
+		return "it uses hugetlb pages";
+	return proc_number(target->status, "VmLck") || proc_number(target->status, "VmPin") ? PINNED
+											    : NULL;
+}
+
 const char *fork_rules_for_process(const struct target *target, uint64_t size)
 {
-	const char *status = target->status;
+	const char *status = target->status, *objection = fork_rules_for_pages(target);
 
-	if (proc_number(status, "HugetlbPages"))
-		return "it uses hugetlb pages";
-	if (size < LONG_STOP_SIZE)
+	if (size < LONG_STOP_SIZE && !proc_number(status, "HugetlbPages"))
 		return "the stop is short";
-	if (proc_number(status, "VmLck") || proc_number(status, "VmPin"))
-		return PINNED;
+	if (objection)
+		return objection;
 	if (proc_inner_id(status, "NStgid") == 1)
 		return "it is pid 1, and would inherit the copy";
 	return NULL;

@@ -10,6 +10,7 @@
 /* The memory that a fork would share, and could come to duplicate. */
 uint64_t fork_shared_size(const struct target *target);
 
+const char *fork_rules_for_pages(const struct target *target);
 /* Cheap, so it is asked again once the process has stopped. `size` is what is to be copied. */
 const char *fork_rules_for_process(const struct target *target, uint64_t size);
 /* `output_in_memory`: the snapshot goes to a file system that takes memory too. */

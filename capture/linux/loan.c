@@ -58,6 +58,8 @@ const char *loan_find_code(struct loan *loan, const struct target *target,
 	static const char *const likely_names[] = { "ld-", "libc.", "libc-", "" };
 	uint64_t budget = CODE_SEARCH_LIMIT;
 
+	if (inject_obstacle)
+		return inject_obstacle;
 	for (size_t i = 0; i < COUNT_OF(likely_names); i++) {
 		array_each(region, &regions->list) {
 			const struct mapping *mapping = &region->mapping;
@@ -220,4 +222,13 @@ const char *loan_find_thread(struct loan *loan, const struct tracer *tracer,
 		}
 	}
 	return reason;
+}
+
+const struct thread *loan_thread(const struct loan *loan, const struct snapshot *snapshot)
+{
+	const struct thread *thread = snapshot_host(snapshot)->threads.items;
+
+	while (thread->tid != (uint64_t)loan->tracee->tid)
+		thread++;
+	return thread;
 }

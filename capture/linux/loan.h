@@ -21,6 +21,9 @@ const char *loan_find_code(struct loan *loan, const struct target *target,
 const char *loan_find_thread(struct loan *loan, const struct tracer *tracer,
 			     const struct regions *regions);
 
+/* The borrowed thread, as the snapshot of this stop has it. */
+const struct thread *loan_thread(const struct loan *loan, const struct snapshot *snapshot);
+
 /* The mapping of the thread's stack, if it is certainly the main or a pthread stack. */
 const struct region *proven_stack(const struct regions *regions, const struct cpu_state *state,
 				  uint64_t inside);

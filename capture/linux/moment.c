@@ -28,7 +28,8 @@ static void compare_piece(void *context, size_t index)
 	if (comparison->differs)
 		return;
 
-	size_t size = memory_read(comparison->copied, piece.start, copied, to_size(range_size(piece)));
+	size_t size =
+		memory_read(comparison->copied, piece.start, copied, to_size(range_size(piece)));
 
 	if (memcmp(copied, now, memory_read(comparison->now, piece.start, now, size)) != 0)
 		comparison->differs = true;
@@ -94,15 +95,9 @@ static struct error *select_again(const struct target *target, struct regions *e
 				  extent_list *out)
 {
 	size_t problems = snapshot->problems.count;
-	struct selection selection;
-	struct error *error = selection_begin(&selection, target, exposed, snapshot);
+	struct error *error = selection_choose(target, exposed, snapshot, NULL, only, out);
 
-	selection.only = only;
-	array_each(region, &exposed->list)
-		error = error ?: selection_add(&selection, region);
-	selection_end(&selection);
 	snapshot->problems.count = problems;
-	*out = selection.chosen;
 	return error;
 }
 
@@ -130,11 +125,12 @@ struct error *moment_confirm(const struct target *target, const struct regions *
 		if (!differs(copied, &now, mapping->range))
 			continue;
 		snapshot->partial = true;
-		snapshot_add_problem(snapshot, "memory",
-				     "capture the processes that share it together, with --job",
-				     "another process or a device wrote to the mapping at %#" PRIx64
-				     " (%s) during the copy, so its bytes are not all of one moment",
-				     mapping->range.start, mapping->path ?: "anonymous");
+		snapshot_add_problem(
+			snapshot, "memory",
+			"capture the processes that share it together, with --job",
+			"another process or a device wrote to the mapping at %#" PRIx64
+			" (%s) during the copy, so its bytes are not all of one moment",
+			mapping->range.start, mapping->path ?: "anonymous");
 	}
 	return moment_confirm_life(target);
 }

@@ -14,6 +14,8 @@
 #include "capture/linux/mapped_files.h"
 #include "capture/linux/moment.h"
 #include "capture/linux/peers.h"
+#include "capture/linux/precopy.h"
+#include "capture/linux/precopy_rules.h"
 #include "capture/linux/process.h"
 #include "capture/linux/selection.h"
 #include "capture/linux/stacks.h"
@@ -37,7 +39,15 @@
 #define TASKS_WORTH_A_FORK 1024
 #define BYTES_FORKED_PER_TASK (256 * KIB)
 
+/* What one attempt at a capture leaves to the next. */
+struct history {
+	bool has_copied_ahead, has_forked;
+	struct snapshot *draft; /* of the first stop, if a pre-copy made it */
+	uint64_t pause;		/* of all stops so far */
+};
+
 struct capture {
+	struct history *history;
 	const struct capture_request *request;
 	struct snapshot *snapshot;
 	const char *why_frozen; /* NULL while a fork is planned */
@@ -49,8 +59,10 @@ struct capture {
 	int handover;
 	struct tracer tracer;
 	struct loan loan;
+	struct precopy precopy;
 	struct core_writer writer;
 	struct essentials essentials;
+	struct error *(*during_stop)(struct capture *capture);
 	struct error *error;
 };
 
@@ -165,15 +177,19 @@ static void survey(struct capture *capture)
 static struct error *stop(struct capture *capture)
 {
 	struct target *target = &capture->target;
-	struct snapshot *snapshot = capture->snapshot;
 
-	TRY(tracer_stop(&capture->tracer, target, &snapshot->arena));
+	TRY(tracer_stop(&capture->tracer, target, &capture->snapshot->arena));
 
 	const struct tracee *held = tracer_first_stopped(&capture->tracer);
 
-	if (held)
-		TRY(target_refresh(target, held->tid));
-	process_read(target, snapshot);
+	return held ? target_refresh(target, held->tid) : NULL;
+}
+
+static struct error *describe(struct capture *capture)
+{
+	struct snapshot *snapshot = capture->snapshot;
+
+	process_read(&capture->target, snapshot);
 	TRY(threads_read(&capture->tracer, snapshot));
 	occasion_record(capture->request->occasion, snapshot);
 	return NULL;
@@ -181,27 +197,21 @@ static struct error *stop(struct capture *capture)
 
 static void release(struct capture *capture)
 {
+	bool holds = capture->tracer.tracees.items;
+
 	if (occasion_holds_process(capture->request->occasion))
 		tracer_leave_stopped(&capture->tracer);
 	else
 		tracer_release(&capture->tracer);
+	capture->history->pause += holds ? capture->tracer.pause : 0;
 	handover_return(capture->handover);
 }
 
 static struct error *select_regions(struct capture *capture, const struct target *from,
 				    bool (*wanted)(const struct region *), extent_list *out)
 {
-	struct selection selection;
-	struct error *error =
-		selection_begin(&selection, from, &capture->regions, capture->snapshot);
-
-	selection.only = capture->stacks_only ? &capture->wanted : NULL;
-	array_each(region, &capture->regions.list)
-		if (!error && (!wanted || wanted(region)))
-			error = selection_add(&selection, region);
-	selection_end(&selection);
-	*out = selection.chosen;
-	return error;
+	return selection_choose(from, &capture->regions, capture->snapshot, wanted,
+				capture->stacks_only ? &capture->wanted : NULL, out);
 }
 
 static struct error *stash(struct capture *capture, extent_list *memory)
@@ -210,8 +220,12 @@ static struct error *stash(struct capture *capture, extent_list *memory)
 
 	TRY(check_plain_room(capture, memory));
 
-	int fd = request->core < 0 ? memfd_create("snapshot", MFD_CLOEXEC)
-				   : file_open_scratch(request->scratch_directory);
+	/* The disk is busy after a pre-copy, and could hold up a write. */
+	bool in_memory =
+		request->core < 0 ||
+		(capture->precopy.is_fit && extents_stored_size(memory) <= capture->precopy.room);
+	int fd = in_memory ? memfd_create("snapshot", MFD_CLOEXEC)
+			   : file_open_scratch(request->scratch_directory);
 
 	return fd < 0 ? error_system("cannot set memory aside")
 		      : memory_stash(capture->snapshot, memory, fd, request->progress);
@@ -295,15 +309,6 @@ static bool fork_loses(const struct region *region)
 	return !fork_preserves(region);
 }
 
-static const struct thread *borrowed_thread(const struct capture *capture)
-{
-	const struct thread *thread = snapshot_host(capture->snapshot)->threads.items;
-
-	while (thread->tid != (uint64_t)capture->loan.tracee->tid)
-		thread++;
-	return thread;
-}
-
 /* Leaves `why_frozen` set if there is no fork after all. */
 static struct error *try_fork(struct capture *capture, extent_list *set_aside, pid_t *copy)
 {
@@ -325,7 +330,8 @@ static struct error *try_fork(struct capture *capture, extent_list *set_aside, p
 	if (extents_stored_size(set_aside) > fork_shared_size(target)) {
 		*why = "a fork would not preserve most of its memory";
 	} else {
-		TRY(fork_target(target, &capture->loan, borrowed_thread(capture), &result));
+		TRY(fork_target(target, &capture->loan, loan_thread(&capture->loan, snapshot),
+				&result));
 		*why = result.obstacle;
 		*copy = result.copy;
 		capture->regions.counts_are_current = false; /* every page is now shared */
@@ -372,6 +378,7 @@ static struct error *copy_forked(struct capture *capture, pid_t copy, const exte
 		&snapshot->arena, "copy-on-write: %" PRIu64 " MiB would have made a long stop",
 		size_to_copy(capture) / MIB);
 	TRY(fork_open_copy(copy, &capture->loan, &capture->copy));
+	capture->history->has_forked = true;
 	TRY(check_traits(capture));
 	if (capture->again)
 		return NULL;
@@ -442,7 +449,8 @@ static struct error *finish(struct capture *capture)
 	struct snapshot *snapshot = capture->snapshot;
 	AUTO_ARRAY address_list runtimes = { 0 };
 
-	snapshot->pause = known(capture->tracer.pause);
+	snapshot->pause = known(capture->history->pause);
+	threads_recall_waits(snapshot, capture->history->draft);
 	if (!request->unranked)
 		process_find_rank(snapshot);
 	space_find_modules(snapshot_host_space(snapshot), &snapshot->arena);
@@ -468,8 +476,10 @@ static struct error *copy_memory(struct capture *capture)
 	AUTO_ARRAY extent_list set_aside = { 0 };
 	pid_t copy = 0;
 	bool wanted_is_whole = false;
-	struct error *error = capture->stacks_only ? find_wanted(capture, &wanted_is_whole) : NULL;
+	struct error *error = describe(capture);
 
+	if (!error && capture->stacks_only)
+		error = find_wanted(capture, &wanted_is_whole);
 	if (!error && !capture->why_frozen)
 		error = try_fork(capture, &set_aside, &copy);
 	if (!error && !copy)
@@ -485,6 +495,31 @@ static struct error *copy_memory(struct capture *capture)
 	return error;
 }
 
+static struct error *copy_changes(struct capture *capture)
+{
+	struct snapshot *snapshot = capture->snapshot;
+	struct precopy *precopy = &capture->precopy;
+	extent_list *memory = &snapshot_host_space(snapshot)->memory;
+	AUTO_ARRAY extent_list ahead = { 0 };
+
+	snapshot->method = arena_format(&snapshot->arena,
+					"pre-copy: %" PRIu64 " MiB would have made a long stop",
+					precopy->size / MIB);
+	precopy_confirm(precopy, &capture->tracer);
+	if (!precopy->is_fit)
+		return NULL;
+	TRY(describe(capture));
+	TRY(precopy_settle(precopy, &snapshot->arena));
+	TRY(select_regions(capture, &capture->target, NULL, memory));
+	regions_publish(&capture->regions, snapshot);
+	precopy_divide(precopy, memory, &ahead);
+	TRY(stash(capture, memory));
+	TRY(confirm(capture, memory));
+	array_each(extent, &ahead)
+		array_push(memory, *extent);
+	return NULL;
+}
+
 /* Runs on a thread of its own; see tracer.h. */
 static void trace(void *argument)
 {
@@ -494,13 +529,62 @@ static void trace(void *argument)
 	survivor_become_mortal();
 	if (!capture->error)
 		cohort_meet(capture->request->member, COHORT_STOPPED, capture->snapshot);
-	capture->error = capture->error ?: copy_memory(capture);
+	capture->error = capture->error ?: capture->during_stop(capture);
 	release(capture);
 }
 
-static struct error *trace_on_own_thread(struct capture *capture)
+static struct error *stop_for(struct capture *capture, struct error *(*work)(struct capture *))
 {
+	handover_end(&capture->handover);
+	capture->handover = handover_begin(&capture->target);
+	cohort_meet(capture->request->member, COHORT_READY, capture->snapshot);
+	capture->during_stop = work;
 	return survivor_run(&capture->target, trace, capture) ?: capture->error;
+}
+
+static struct error *begin_precopy(struct capture *capture)
+{
+	return precopy_begin(&capture->precopy, &capture->tracer);
+}
+
+static struct error *confirm_precopy(struct capture *capture)
+{
+	precopy_confirm(&capture->precopy, &capture->tracer);
+	return NULL;
+}
+
+/* It needs a plain file to copy to, and a moment of its own choice for the last stop. */
+static bool may_copy_ahead(const struct capture *capture)
+{
+	const struct capture_request *request = capture->request;
+
+	return !capture->history->has_copied_ahead && !capture->history->has_forked &&
+	       !request->freeze && !capture->stacks_only && request->core >= 0 && !request->codec &&
+	       !request->member && !request->occasion && precopy_suits_process(&capture->target);
+}
+
+static struct error *copy_ahead(struct capture *capture)
+{
+	struct precopy *precopy = &capture->precopy;
+
+	TRY(check_plain_room(capture, &snapshot_host_space(precopy->draft)->memory));
+	TRY(stop_for(capture, begin_precopy));
+	if (precopy->is_fit)
+		TRY(precopy_protect(precopy));
+	if (precopy->is_fit)
+		TRY(stop_for(capture, confirm_precopy));
+	if (precopy->is_fit)
+		TRY(precopy_copy(precopy));
+	if (precopy->is_fit)
+		TRY(stop_for(capture, copy_changes));
+	if (precopy->is_fit)
+		precopy_check(precopy);
+	precopy_end(precopy);
+	capture->again = !precopy->is_fit;
+	if (capture->again)
+		return NULL;
+	memory_sort(&snapshot_host_space(capture->snapshot)->memory);
+	return core_write_memory(&capture->writer, capture->snapshot) ?: finish(capture);
 }
 
 static struct error *attempt(struct capture *capture)
@@ -511,41 +595,64 @@ static struct error *attempt(struct capture *capture)
 	machine_read(snapshot);
 	survey(capture);
 	if (capture->request->occasion) { /* this thread is its tracer, and takes no signals */
+		capture->during_stop = copy_memory;
 		trace(capture);
 		return capture->error ?: finish(capture);
 	}
-	capture->handover = handover_begin(&capture->target);
-	cohort_meet(capture->request->member, COHORT_READY, snapshot);
-	TRY(trace_on_own_thread(capture));
+	if (may_copy_ahead(capture) && precopy_plan(&capture->precopy)) {
+		capture->history->has_copied_ahead = true;
+		return copy_ahead(capture);
+	}
+	TRY(stop_for(capture, copy_memory));
 	/* A fork has finished already, since its copy lasts only as long as the tracing thread. */
 	return capture->why_frozen ? finish(capture) : NULL;
 }
 
+/* Leaves `ret` NULL if another attempt is needed. */
+static struct error *capture_once(const struct capture_request *request, struct history *history,
+				  struct snapshot **ret)
+{
+	struct capture capture = {
+		.history = history,
+		.request = request,
+		.snapshot = snapshot_create(),
+		.why_frozen = history->has_forked ? "its mappings changed as it forked" : NULL,
+		.target = TARGET_CLOSED,
+		.copy = TARGET_CLOSED,
+		.handover = -1,
+		.precopy = { &capture.target, &capture.regions, &capture.loan, &capture.writer,
+			     history->draft, .tracking = -1 },
+		.writer = { request->core, request->progress, request->codec },
+	};
+	struct error *error = attempt(&capture);
+
+	precopy_end(&capture.precopy);
+	handover_end(&capture.handover);
+	if (!error && capture.again)
+		error = core_write_anew(&capture.writer);
+	target_close(&capture.target);
+	target_close(&capture.copy);
+	array_free(&capture.regions.list);
+	array_free(&capture.wanted);
+	array_free(&capture.writer.ahead);
+	essentials_free(&capture.essentials);
+	if (error || capture.again)
+		snapshot_destroy(capture.snapshot);
+	else
+		*ret = capture.snapshot;
+	return error;
+}
+
 struct error *linux_capture(const struct capture_request *request, struct snapshot **ret)
 {
-	for (const char *why_frozen = NULL;; why_frozen = "its mappings changed as it forked") {
-		struct capture capture = {
-			.request = request,
-			.snapshot = snapshot_create(),
-			.why_frozen = why_frozen,
-			.target = TARGET_CLOSED,
-			.copy = TARGET_CLOSED,
-			.handover = -1,
-			.writer = { request->core, request->progress, request->codec },
-		};
-		struct error *error = attempt(&capture);
+	struct history history = { .draft = snapshot_create() };
+	struct snapshot *snapshot = NULL;
+	struct error *error = NULL;
 
-		handover_end(&capture.handover);
-		target_close(&capture.target);
-		target_close(&capture.copy);
-		array_free(&capture.regions.list);
-		array_free(&capture.wanted);
-		essentials_free(&capture.essentials);
-		if (!error && !capture.again) {
-			*ret = capture.snapshot;
-			return NULL;
-		}
-		snapshot_destroy(capture.snapshot);
-		TRY(error);
-	}
+	while (!error && !snapshot)
+		error = capture_once(request, &history, &snapshot);
+	snapshot_destroy(history.draft);
+	if (snapshot)
+		*ret = snapshot;
+	return error;
 }

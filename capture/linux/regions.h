@@ -11,6 +11,7 @@ enum region_trait {
 	REGION_HUGETLB = 1 << 3,
 	REGION_LOCKED = 1 << 4,
 	REGION_USERFAULT = 1 << 5, /* the program supplies its pages */
+	REGION_TRACKED = 1 << 6,   /* by a pre-copy */
 };
 
 struct region {
@@ -22,7 +23,8 @@ struct region {
 
 struct regions {
 	ARRAY(struct region) list;
-	bool counts_are_current; /* read from a process that has not run since */
+	bool counts_are_current;  /* read from a process that has not run since */
+	const range_list *in_use; /* the pages of tracked regions */
 };
 
 /* Walks the page tables, which takes time in proportion to the memory in use. */

@@ -34,8 +34,24 @@ enum {
 /* What the pages outside a list hold. */
 enum rest { REST_ZERO, REST_UNKNOWN };
 
-struct error *selection_begin(struct selection *selection, const struct target *target,
-			      const struct regions *regions, struct snapshot *snapshot)
+struct selection {
+	struct snapshot *snapshot;
+	const struct target *target;
+	const struct source *plain, *direct; /* two ways to its memory */
+	const struct source *source;	     /* the one for the region in hand */
+	bool counts_are_current;
+	const range_list *in_use;
+	unsigned filter; /* as in /proc/PID/coredump_filter */
+	const range_list *only;
+	extent_list chosen;
+
+	struct range module;	      /* the last one seen */
+	range_list module_pages;      /* that identify it */
+	uint64_t blind_reads, hidden; /* bytes of shared memory whose use is unknown */
+};
+
+static struct error *selection_begin(struct selection *selection, const struct target *target,
+				     const struct regions *regions, struct snapshot *snapshot)
 {
 	AUTO_FREE char *filter = file_read(target->directory, "coredump_filter", NULL);
 	int memory = fcntl(target->memory, F_DUPFD_CLOEXEC, 0);
@@ -44,6 +60,7 @@ struct error *selection_begin(struct selection *selection, const struct target *
 		.snapshot = snapshot,
 		.target = target,
 		.counts_are_current = regions->counts_are_current,
+		.in_use = regions->in_use,
 		.filter = filter && *filter ? (unsigned)strtoul(filter, NULL, 16) : FILTER_DEFAULT,
 	};
 	if (memory < 0)
@@ -82,6 +99,15 @@ static struct error *keep_used(struct selection *selection, struct range range, 
 	return NULL;
 }
 
+static void keep_tracked(struct selection *selection, struct range range)
+{
+	AUTO_ARRAY range_list used = { 0 };
+
+	array_push(&used, range);
+	range_list_keep(&used, selection->in_use);
+	keep_listed(selection, range, &used, REST_ZERO);
+}
+
 static struct error *add_anonymous(struct selection *selection, struct region *region,
 				   struct range range)
 {
@@ -90,6 +116,8 @@ static struct error *add_anonymous(struct selection *selection, struct region *r
 
 	if (!(selection->filter & (hugetlb ? FILTER_HUGETLB_PRIVATE : FILTER_ANONYMOUS_PRIVATE))) {
 		region->mapping.omitted = BY_FILTER;
+	} else if (region->traits & REGION_TRACKED) {
+		keep_tracked(selection, range);
 	} else if (region->traits & REGION_USERFAULT) {
 		region->mapping.omitted = "pages that userfaultfd has not supplied";
 		return keep_used(selection, range, REST_UNKNOWN);
@@ -244,7 +272,7 @@ static struct error *add_wanted_parts(struct selection *selection, struct region
 	return NULL;
 }
 
-struct error *selection_add(struct selection *selection, struct region *region)
+static struct error *selection_add(struct selection *selection, struct region *region)
 {
 	struct mapping *mapping = &region->mapping;
 	bool exclusive = selection->counts_are_current && region_is_anonymous(region) &&
@@ -267,7 +295,7 @@ struct error *selection_add(struct selection *selection, struct region *region)
 	return NULL;
 }
 
-void selection_end(struct selection *selection)
+static void selection_end(struct selection *selection)
 {
 	memory_sort(&selection->chosen);
 	array_free(&selection->module_pages);
@@ -278,4 +306,20 @@ void selection_end(struct selection *selection)
 				     "%" PRIu64 " bytes of shared memory that the process has not "
 				     "touched were left out, because reading could allocate them",
 				     selection->hidden);
+}
+
+struct error *selection_choose(const struct target *target, struct regions *regions,
+			       struct snapshot *snapshot, bool (*wanted)(const struct region *),
+			       const range_list *only, extent_list *ret)
+{
+	struct selection selection;
+	struct error *error = selection_begin(&selection, target, regions, snapshot);
+
+	selection.only = only;
+	array_each(region, &regions->list)
+		if (!error && (!wanted || wanted(region)))
+			error = selection_add(&selection, region);
+	selection_end(&selection);
+	*ret = selection.chosen;
+	return error;
 }

@@ -1,14 +1,14 @@
 #include "capture/linux/threads.h"
 
+#include "capture/linux/restart.h"
 #include "lib/base/clock.h"
+#include "lib/base/map.h"
 #include "lib/base/text.h"
 
 #include <ctype.h>
 #include <elf.h>
 #include <errno.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 /* Vector state has no fixed size; this is several times the largest known. */
@@ -38,7 +38,7 @@ static bool add_register_set(struct snapshot *snapshot, struct thread *thread, u
 {
 	struct iovec set = { scratch, REGISTER_SET_LIMIT };
 
-	if (ptrace(PTRACE_GETREGSET, (pid_t)thread->tid, (long)type, &set))
+	if (!cpu_read_set((pid_t)thread->tid, type, &set))
 		return errno != ESRCH; /* this CPU has no such set */
 	array_add(&thread->registers, type,
 		  { arena_copy(&snapshot->arena, scratch, set.iov_len), set.iov_len });
@@ -62,6 +62,8 @@ static bool describe_stopped(struct snapshot *snapshot, struct thread *thread,
 	char state = tracee->before.state;
 
 	set_syscall(thread, &call, tracee->found.compatibility_mode);
+	if (call.number >= 0 && !is_restart_result(call.result) && !restart_is_safe(tracee))
+		thread->syscall_arguments[0] = (struct maybe){ 0 };
 
 	/* The stop ends a write to a full pipe with the count so far. */
 	bool cut_short = text_ends_with(tracee->wchan, "pipe_write") && call.result > 0 &&
@@ -177,4 +179,31 @@ struct error *threads_read(const struct tracer *tracer, struct snapshot *snapsho
 			return target_refusal(tracer->target, tracee->tid, ESRCH);
 	}
 	return NULL;
+}
+
+static bool is_same_call(const struct thread *a, const struct thread *b)
+{
+	bool same = a->syscall.known && b->syscall.known;
+
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+		same &= a->syscall_arguments[i].value == b->syscall_arguments[i].value;
+	return same;
+}
+
+void threads_recall_waits(struct snapshot *snapshot, const struct snapshot *earlier)
+{
+	struct map by_id = { 0 };
+
+	array_each(thread, &snapshot_host(earlier)->threads)
+		map_put(&by_id, thread->tid, thread);
+	array_each(thread, &snapshot_host(snapshot)->threads) {
+		const struct thread *before = map_get(&by_id, thread->tid);
+
+		if (before && text_equal(thread->syscall_name, "restart_syscall") &&
+		    is_same_call(thread, before)) {
+			thread->syscall = before->syscall;
+			thread->syscall_name = before->syscall_name;
+		}
+	}
+	map_free(&by_id, NULL);
 }

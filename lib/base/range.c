@@ -29,6 +29,46 @@ void range_list_merge(range_list *list, uint64_t unit)
 	*list = merged;
 }
 
+uint64_t range_list_size(const range_list *list)
+{
+	uint64_t size = 0;
+
+	array_each(range, list)
+		size += range_size(*range);
+	return size;
+}
+
+bool range_list_meets(const range_list *list, struct range range)
+{
+	return range_size(range) && list->count &&
+	       range_size(range_overlap(list->items[range_scan_start(list, range.end - 1)], range));
+}
+
+void range_list_keep(range_list *list, const range_list *kept)
+{
+	range_list both = { 0 };
+
+	array_each(range, list)
+		for (size_t i = range_scan_start(kept, range->start);
+		     i < kept->count && kept->items[i].start < range->end; i++)
+			range_list_add(&both, range_overlap(*range, kept->items[i]));
+	array_free(list);
+	*list = both;
+}
+
+void range_list_remove(range_list *list, const range_list *removed)
+{
+	AUTO_ARRAY range_list between = { 0 };
+	uint64_t from = 0;
+
+	array_each(range, removed) {
+		range_list_add(&between, (struct range){ from, range->start });
+		from = range->end;
+	}
+	range_list_add(&between, (struct range){ from, UINT64_MAX });
+	range_list_keep(list, &between);
+}
+
 char *range_list_text(range_list *list)
 {
 	struct buffer text = { 0 };

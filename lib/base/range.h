@@ -41,6 +41,12 @@ void range_list_add(range_list *list, struct range range);
 /* Widens the ranges to whole units, sorts them, and joins those that touch. */
 void range_list_merge(range_list *list, uint64_t unit);
 
+/* These take lists that are sorted, and do not overlap within themselves. */
+uint64_t range_list_size(const range_list *list);
+bool range_list_meets(const range_list *list, struct range range);
+void range_list_keep(range_list *list, const range_list *kept);
+void range_list_remove(range_list *list, const range_list *removed);
+
 /* Merges them, and writes them as "0-3,7". To free. */
 char *range_list_text(range_list *list);
 

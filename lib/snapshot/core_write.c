@@ -6,6 +6,7 @@
 #include "lib/snapshot/pack_write.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 /*
@@ -88,15 +89,20 @@ static void add_loads(segment_list *segments, const struct snapshot *snapshot,
 	}
 }
 
-/* The same memory with each extent's offset in the file, where the data starts at `offset`. */
-static extent_list place_memory(const struct space *space, uint64_t offset)
+/* The same memory with each extent's offset in the file, where new places start at `offset`. */
+static extent_list place_memory(const struct space *space, const extent_list *ahead,
+				uint64_t offset)
 {
 	extent_list placed = { 0 };
 
 	array_each(extent, &space->memory) {
-		bool own = has_own_place(space, extent);
+		const struct extent *given = range_find(ahead, extent->range.start);
+		bool own = !given && has_own_place(space, extent);
 
-		array_add(&placed, extent->range, extent->source, own ? offset : NOT_IN_FILE);
+		array_add(&placed, extent->range, extent->source,
+			  given ? given->offset + (extent->range.start - given->range.start)
+			  : own ? offset
+				: NOT_IN_FILE);
 		offset += own ? range_size(extent->range) : 0;
 	}
 	return placed;
@@ -121,7 +127,7 @@ static void reserve_front(struct core_writer *writer, const struct snapshot *sna
 	const struct space *space = snapshot_host_space(snapshot);
 	struct encoding encoding = snapshot_host(snapshot)->encoding;
 	struct buffer notes = { .encoding = encoding, .measuring = true };
-	AUTO_ARRAY extent_list trial = place_memory(space, 2 * SHARED_HOLE_LIMIT);
+	AUTO_ARRAY extent_list trial = place_memory(space, &writer->ahead, 2 * SHARED_HOLE_LIMIT);
 	AUTO_ARRAY segment_list loads = { 0 };
 	uint64_t hole_size = shared_hole_size(snapshot, &trial);
 
@@ -137,23 +143,59 @@ static void reserve_front(struct core_writer *writer, const struct snapshot *sna
 	writer->end = writer->zeros.end;
 }
 
+/* So that each extent lies wholly within one place that was given ahead, or outside them all. */
+static void cut_at_places(extent_list *memory, const extent_list *ahead)
+{
+	AUTO_ARRAY range_list pieces = { 0 };
+	extent_list cut = { 0 };
+	uint64_t from = 0;
+
+	array_each(place, ahead) {
+		array_add(&pieces, from, place->range.start);
+		array_push(&pieces, place->range);
+		from = place->range.end;
+	}
+	array_add(&pieces, from, UINT64_MAX);
+	array_each(extent, memory)
+		memory_add_parts(&cut, extent, &pieces);
+	array_free(memory);
+	*memory = cut;
+}
+
+/* The draft may have needed a smaller one, or none. */
+static void widen_shared_hole(struct core_writer *writer, const struct snapshot *snapshot)
+{
+	AUTO_ARRAY extent_list trial =
+		place_memory(snapshot_host_space(snapshot), &writer->ahead, writer->end);
+	uint64_t size = shared_hole_size(snapshot, &trial);
+
+	if (size <= range_size(writer->zeros))
+		return;
+	writer->zeros = (struct range){ writer->end, writer->end + size };
+	writer->end = writer->zeros.end;
+}
+
 static extent_list lay_out_memory(struct core_writer *writer, const struct snapshot *snapshot,
 				  placement_list *placements)
 {
 	const struct space *space = snapshot_host_space(snapshot);
 
-	reserve_front(writer, snapshot);
+	if (writer->ahead.count)
+		widen_shared_hole(writer, snapshot);
+	else
+		reserve_front(writer, snapshot);
 
-	extent_list placed = place_memory(space, writer->end);
+	extent_list placed = place_memory(space, &writer->ahead, writer->end);
 
 	for (size_t i = 0; i < placed.count; i++) {
 		const struct extent *extent = &placed.items[i];
+		struct range in_file = { extent->offset,
+					 extent->offset + range_size(extent->range) };
 
 		if (extent->offset != NOT_IN_FILE)
-			writer->end = extent->offset + range_size(extent->range);
-		if (extent->source)
-			array_add(placements, { extent->offset, writer->end },
-				  space->memory.items[i]);
+			writer->end = MAX(writer->end, in_file.end);
+		if (extent->source && extent->source != &core_written_ahead)
+			array_add(placements, in_file, space->memory.items[i]);
 	}
 	return placed;
 }
@@ -234,6 +276,71 @@ static struct error *lay_out_rest(struct core_writer *writer, struct snapshot *s
 	return NULL;
 }
 
+const struct source core_written_ahead = { .fd = -1 };
+
+struct error *core_write_ahead(struct core_writer *writer, const struct snapshot *draft,
+			       const struct source *source, const range_list *ranges,
+			       range_list *missed)
+{
+	AUTO_ARRAY placement_list placements = { 0 };
+	AUTO_ARRAY extent_list placed = lay_out_memory(writer, draft, &placements), parts = { 0 };
+
+	array_each(extent, &placed) {
+		if (extent->offset == NOT_IN_FILE)
+			continue;
+		array_add(&writer->ahead, extent->range,
+			  extent->source && range_list_meets(ranges, extent->range)
+				  ? &core_written_ahead
+				  : NULL,
+			  extent->offset);
+		if (extent->source)
+			memory_add_parts(&parts, extent, ranges);
+	}
+	placements.count = 0;
+	array_each(part, &parts)
+		array_add(&placements, { part->offset, part->offset + range_size(part->range) },
+			  { part->range, source, part->range.start });
+	return memory_copy(&placements, writer->fd, writer->progress, missed);
+}
+
+struct error *core_write_anew(struct core_writer *writer)
+{
+	if (!writer->ahead.count)
+		return NULL;
+	array_free(&writer->ahead);
+	writer->progress->total = writer->progress->done;
+	/* ext4 takes a file that was cut to nothing for a replacement, and flushes it on close. */
+	return ftruncate(writer->fd, 1) ? error_system("cannot write the snapshot") : NULL;
+}
+
+static ssize_t read_zeros(const struct source *source, void *data, size_t size, uint64_t offset)
+{
+	(void)source;
+	(void)offset;
+	memset(data, 0, size);
+	return (ssize_t)size;
+}
+
+/* Memory that was written ahead may since have been freed, or marked MADV_DONTDUMP. */
+static void erase_outdated(struct core_writer *writer, const extent_list *memory,
+			   placement_list *placements)
+{
+	static const struct source zeros = { read_zeros, .fd = -1 };
+	AUTO_ARRAY range_list stored = { 0 };
+
+	array_each(extent, memory)
+		if (extent->source)
+			range_list_add(&stored, extent->range);
+	memory_remove(&writer->ahead, &stored);
+	array_each(place, &writer->ahead)
+		if (place->source)
+			array_add(placements,
+				  { place->offset, place->offset + range_size(place->range) },
+				  { .source = &zeros });
+	array_free(&writer->ahead);
+	array_sort(placements, range_compare);
+}
+
 struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot)
 {
 	if (writer->codec)
@@ -248,8 +355,12 @@ struct error *core_write_memory(struct core_writer *writer, struct snapshot *sna
 	const struct source *file = snapshot_add_source(snapshot, reading);
 	AUTO_ARRAY placement_list placements = { 0 };
 	AUTO_ARRAY range_list unreadable = { 0 };
+
+	cut_at_places(memory, &writer->ahead);
+
 	extent_list placed = lay_out_memory(writer, snapshot, &placements);
 
+	erase_outdated(writer, memory, &placements);
 	array_free(memory);
 	*memory = placed;
 	array_each(extent, memory)

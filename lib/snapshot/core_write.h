@@ -13,6 +13,7 @@ struct core_writer {
 	struct range front;	   /* kept for the program headers and notes */
 	struct range zeros;	   /* a hole that runs of zeros share */
 	uint64_t end;
+	extent_list ahead; /* places given in advance; those with a source have been written */
 };
 
 /* A core takes two steps, so that a stopped target waits only for the first. */
@@ -24,3 +25,15 @@ struct core_writer {
 struct error *core_write_memory(struct core_writer *writer, struct snapshot *snapshot);
 /* Adds the module files that the snapshot keeps, its dumps, the notes and the headers. */
 struct error *core_write_rest(struct core_writer *writer, struct snapshot *snapshot);
+
+/*
+ * Before either step, a plain core's memory may be given its place by a `draft` of the snapshot.
+ * What lies in `ranges` is copied there from `source`, but for the pages that end up in `missed`.
+ */
+struct error *core_write_ahead(struct core_writer *writer, const struct snapshot *draft,
+			       const struct source *source, const range_list *ranges,
+			       range_list *missed);
+/* The source to give an extent whose bytes were written ahead, and still hold. */
+extern const struct source core_written_ahead;
+/* Takes back all that was written. */
+struct error *core_write_anew(struct core_writer *writer);

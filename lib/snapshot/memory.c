@@ -129,6 +129,13 @@ void memory_add_part(extent_list *memory, const struct extent *extent, struct ra
 			  extent->offset + (part.start - extent->range.start));
 }
 
+void memory_add_parts(extent_list *memory, const struct extent *extent, const range_list *ranges)
+{
+	for (size_t i = range_scan_start(ranges, extent->range.start);
+	     i < ranges->count && ranges->items[i].start < extent->range.end; i++)
+		memory_add_part(memory, extent, ranges->items[i]);
+}
+
 void memory_sort(extent_list *memory)
 {
 	extent_list sorted = { 0 };

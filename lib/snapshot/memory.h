@@ -38,6 +38,8 @@ typedef ARRAY(struct extent) extent_list;
 size_t memory_read(const extent_list *memory, uint64_t address, void *data, size_t size);
 /* Adds the part of `extent` that lies in `range`, if any. */
 void memory_add_part(extent_list *memory, const struct extent *extent, struct range range);
+/* Likewise for each of the sorted `ranges`. */
+void memory_add_parts(extent_list *memory, const struct extent *extent, const range_list *ranges);
 /* Sorts the extents, and trims any that overlap an earlier one. */
 void memory_sort(extent_list *memory);
 /* Takes the sorted `gaps` out. */

@@ -400,6 +400,7 @@ def epiphany(tools: Tools) -> None:
 def main() -> None:
     from chapel import chapel  # these import this module
     from extension import extension
+    from growth import growth, huge_heap
     from jobs import jobs
     from merging import merging
     from wide import wide
@@ -407,7 +408,7 @@ def main() -> None:
     from report import report
     from shell import shell
 
-    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, wrapper, chapel, extension, report, shell, wide]
+    parts: list[Callable[[Tools], None]] = [heap, threads, reserved, rewriting, queries, large, compression, openmp, tasks, cuda, gpus, epiphany, jobs, merging, wrapper, chapel, extension, report, shell, wide, growth, huge_heap]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", required=True)
     parser.add_argument("--gdb18", required=True)

@@ -9,6 +9,8 @@
  *   BEFORE_CALL=CMD runs CMD before the borrowed thread makes its first call
  *   DURING_WRITE=CMD runs CMD before the first bulk write
  *   DURING_COPY=CMD runs CMD before the first bulk write after the release
+ *   AFTER_COPY=CMD  runs CMD before the first thread is seized after a bulk write
+ *   DURING_SLEEP=CMD runs CMD in the first usleep
  *   DURING_STOP=CMD runs CMD before the first thread is released
  *   DISK_FULL=1     bulk writes fail
  *   OLD_KERNEL=1    no PAGEMAP_SCAN and no O_TMPFILE
@@ -18,16 +20,23 @@
 #include "common.h"
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #define BULK (512 * 1024UL)
+#ifdef __aarch64__
+#define PTRACE_GETREGS PTRACE_GETREGSET
+#endif
 
 static bool released;
+static _Atomic bool written;
 static pid_t pcap;
 
 /* The hooks run in its tracing process. A worker that it forks is a pcap of its own. */
@@ -81,7 +90,7 @@ static void run_once(const char *variable, _Atomic int *runs)
 
 long ptrace(enum __ptrace_request request, ...)
 {
-	static _Atomic int stops, reads, read_hooks, calls, releases;
+	static _Atomic int stops, late_stops, reads, read_hooks, calls, releases;
 	va_list list;
 
 	va_start(list, request);
@@ -92,6 +101,8 @@ long ptrace(enum __ptrace_request request, ...)
 	va_end(list);
 	if (request == PTRACE_SEIZE)
 		run_once("BEFORE_STOP", &stops);
+	if (request == PTRACE_SEIZE && written)
+		run_once("AFTER_COPY", &late_stops);
 	if (request == PTRACE_SYSCALL)
 		run_once("BEFORE_CALL", &calls);
 	if (request == PTRACE_DETACH)
@@ -117,15 +128,25 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 		step();
 	else if (getenv("KILL_AT"))
 		return (ssize_t)size; /* or each later step would wait for the disk */
-	if (size == BULK)
+	if (size == BULK) {
+		written = true;
 		run_once("DURING_WRITE", &writes);
+	}
 	if (size == BULK && released)
 		run_once("DURING_COPY", &copies);
 	if (size == BULK && getenv("DISK_FULL")) {
 		errno = ENOSPC;
 		return -1;
 	}
-	return syscall(SYS_pwrite64, fd, data, size, offset);
+	return pwritev(fd, &(struct iovec){ (void *)data, size }, 1, offset);
+}
+
+int usleep(useconds_t length)
+{
+	static _Atomic int sleeps;
+
+	run_once("DURING_SLEEP", &sleeps);
+	return nanosleep(&(struct timespec){ length / 1000000, length % 1000000 * 1000L }, NULL);
 }
 
 int linkat(int from_directory, const char *from, int to_directory, const char *to, int flags)
@@ -143,6 +164,8 @@ int ioctl(int fd, unsigned long request, ...)
 	void *argument = va_arg(list, void *);
 
 	va_end(list);
+	if (_IOC_TYPE(request) == UFFDIO)
+		step();
 	errno = ENOTTY;
 	return getenv("OLD_KERNEL") ? -1 : (int)syscall(SYS_ioctl, fd, request, argument);
 }

@@ -3,6 +3,7 @@
  * heartbeat. For each line of input it prints the longest pause and the work done since the last.
  *   reserve   also maps 1 TiB and touches three pages
  *   rewrite   the heartbeat keeps rewriting the heap
+ *   mapping   the heartbeat keeps mapping and unmapping a page
  *   huge      the heap is on huge pages
  *   quiet     no heartbeat
  */
@@ -13,7 +14,7 @@
 static uint64_t *heap;
 static size_t words;
 static int depth;
-static bool rewriting;
+static bool rewriting, mapping;
 static _Atomic long longest_gap, pages_written;
 
 static long now(void)
@@ -59,6 +60,8 @@ static void *beat(void *unused)
 		for (int i = 0; rewriting && i < 16; i++, at = (at + PAGE / 8) % words)
 			memset(heap + at, (int)last, PAGE);
 		pages_written += 16;
+		if (mapping)
+			munmap(memset(map_memory(PAGE, MAP_PRIVATE), 1, PAGE), PAGE);
 		if (!rewriting)
 			usleep(100);
 
@@ -100,6 +103,7 @@ int main(int argc, char **argv)
 	words = strtoul(argv[1], NULL, 10) * MEGABYTE / sizeof(*heap);
 	depth = (int)strtol(argv[3], NULL, 10);
 	rewriting = has_option(argv, "rewrite");
+	mapping = has_option(argv, "mapping");
 	prctl(PR_SET_THP_DISABLE, !has_option(argv, "huge"), 0, 0, 0);
 	heap = (uint64_t *)map_memory(words * sizeof(*heap), MAP_PRIVATE);
 	if (has_option(argv, "huge"))

@@ -1,0 +1,113 @@
+#include "capture/linux/precopy_rules.h"
+
+#include "capture/linux/direct_memory.h"
+#include "capture/linux/fork_rules.h"
+#include "lib/base/text.h"
+#include "lib/snapshot/rank.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* To copy less takes no longer than the two further stops. */
+#define SMALLEST_SIZE (32 * MIB)
+/* Those stops take time for each thread, and less for each open file and mapping. */
+#define BYTES_PER_THREAD (2 * MIB)
+#define BYTES_PER_ITEM (256 * KIB)
+/* A mapping made beside a tracked one may stay apart from it, so keep far from the limit. */
+#define MOST_MAPPINGS 4096
+
+#define SAMPLES 512
+#define SAMPLE_SIZE 256
+#define MOST_CHANGED_SAMPLES 4
+/* The readings lie apart by about a thirtieth of the time that the copy will take. */
+#define BYTES_PER_MICROSECOND (256 * KIB)
+#define LONGEST_WAIT_MICROSECONDS 100000
+
+bool precopy_suits_process(const struct target *target)
+{
+	uint64_t size = proc_number(target->status, "RssAnon");
+
+	return size >= SMALLEST_SIZE && !proc_number(target->status, "Seccomp") &&
+	       proc_number(target->status, "Threads") <= size / BYTES_PER_THREAD &&
+	       !fork_rules_for_pages(target);
+}
+
+/* A write to a page that the kernel has pinned passes no page table, and would go unnoticed. */
+static bool may_pin_pages(const char *path)
+{
+	static const char *const suspect[] = { "/dev/", "anon_inode:", "/[aio]", NULL };
+	static const char *const harmless[] = {
+		"/dev/null",
+		"/dev/zero",
+		"/dev/random",
+		"/dev/urandom",
+		"/dev/tty",
+		"/dev/pts/",
+		"/dev/ptmx",
+		"/dev/console",
+		"/dev/shm/",
+		"anon_inode:[event",
+		"anon_inode:[timerfd",
+		"anon_inode:[signalfd",
+		"anon_inode:[pidfd",
+		"anon_inode:inotify",
+		NULL,
+	};
+
+	return text_starts_with_any(path, suspect) && !text_starts_with_any(path, harmless);
+}
+
+bool precopy_suits_contents(const struct target *target, const struct regions *regions,
+			    const struct snapshot *snapshot)
+{
+	size_t items = regions->list.count + snapshot->open_files.count;
+
+	array_each(file, &snapshot->open_files)
+		if (may_pin_pages(file->path))
+			return false;
+	array_each(region, &regions->list)
+		if (may_pin_pages(region->mapping.path) ||
+		    text_starts_with(region->mapping.path, "socket:"))
+			return false;
+	/* Ranks write to one another through process_vm_writev, which pins pages too. */
+	return !rank_find(&snapshot->environment, NULL).rank.known && !snapshot->problems.count &&
+	       precopy_suits_process(target) && !fork_rules_for_regions(regions) &&
+	       !fork_rules_for_files(snapshot) && regions->list.count <= MOST_MAPPINGS &&
+	       items <= proc_number(target->status, "RssAnon") / BYTES_PER_ITEM;
+}
+
+struct sample {
+	uint8_t bytes[SAMPLE_SIZE];
+};
+
+/* At even steps through the memory. */
+static struct sample *take_samples(const struct target *target, const range_list *memory)
+{
+	struct sample *samples = must_alloc(SAMPLES, sizeof(*samples));
+	uint64_t step = range_list_size(memory) / SAMPLES, at = 0;
+	size_t count = 0;
+
+	array_each(range, memory) {
+		for (; at < range_size(*range) && count < SAMPLES; at += step)
+			direct_memory_read_own(
+				target, samples[count++].bytes, SAMPLE_SIZE,
+				round_down(range->start + at, (uint64_t)getpagesize()));
+		at -= range_size(*range);
+	}
+	return samples;
+}
+
+bool precopy_suits_pace(const struct target *target, const range_list *memory)
+{
+	AUTO_FREE struct sample *before = take_samples(target, memory);
+	size_t changed = 0;
+
+	usleep((useconds_t)MIN(range_list_size(memory) / BYTES_PER_MICROSECOND,
+			       LONGEST_WAIT_MICROSECONDS));
+
+	AUTO_FREE struct sample *after = take_samples(target, memory);
+
+	for (size_t i = 0; i < SAMPLES; i++)
+		changed += memcmp(&before[i], &after[i], sizeof(*before)) != 0;
+	return changed <= MOST_CHANGED_SAMPLES;
+}
