@@ -67,6 +67,7 @@ bool syscall_is_restarted(const char *name)
 
 /* Set only while this thread is inside PTRACE_SEIZE. */
 static _Thread_local const struct tracer *volatile seizing;
+static _Thread_local volatile sig_atomic_t ticks_in_seize;
 
 static void reap_if_ended(pid_t tid)
 {
@@ -93,7 +94,8 @@ static void on_tick(int number)
 	int cause = errno;
 
 	(void)number;
-	if (seizing)
+	/* Most calls that one tick meets are not blocked, and reaping visits every thread. */
+	if (seizing && ticks_in_seize++)
 		reap_the_ended(seizing);
 	errno = cause;
 }
@@ -299,6 +301,7 @@ static struct error *seize(struct tracer *tracer, struct tracee *tracee)
 		tracee->stage = is_in_target(tracer, tracee->tid) ? TRACEE_SEIZED : TRACEE_GONE;
 		return NULL;
 	}
+	ticks_in_seize = 0;
 	seizing = tracer;
 
 	int cause = ptrace(PTRACE_SEIZE, tracee->tid, NULL, SEIZE_OPTIONS) ? errno : 0;
