@@ -25,6 +25,9 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers -Wno-missing-braces \
 	$(if $(WERROR),-Werror)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -I$(BUILD)/generated
+ifeq ($(FAMILY),arm)
+LANGUAGE += -idirafter $(BUILD)/level-zero/usr/include
+endif
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # The programs and the extension share their objects.
 SHAREABLE := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
@@ -111,8 +114,14 @@ ifneq ($(filter setup,$(MAKECMDGOALS)),)
 $(GENERATED) $(BUILD)/compile-command: | setup
 endif
 
+# Level Zero's headers suit every machine, but Debian packages them only for x86-64.
 setup:
+ifeq ($(FAMILY),x86_64)
 	scripts/install-packages build test
+else
+	scripts/install-packages build
+	[ -d $(BUILD)/level-zero ] || scripts/make-sysroot $(BUILD)/level-zero amd64 libze-dev
+endif
 
 demo: all $(BUILD)/targets/omp_deadlock.gcc-O2
 	@scripts/demo $(BUILD)

@@ -7,10 +7,10 @@ arm-linux-gnueabihf_DEBIAN := armhf
 
 .PHONY: $(CROSS_TARGETS)
 
-# Level Zero's headers suit every machine, but Debian packages them only for x86-64.
 $(SYSROOTS)/%/ready:
 	rm -rf $(@D)
-	scripts/make-sysroot $(@D) $($*_DEBIAN) $$(scripts/install-packages --list libraries)
+	scripts/make-sysroot $(@D) $($*_DEBIAN) $$(scripts/install-packages --list libraries) \
+		libcmocka-dev
 	cp -r /usr/include/level_zero $(@D)/usr/include
 	@touch $@
 
@@ -19,3 +19,12 @@ cross_make = $(MAKE) --no-print-directory BUILD=$(BUILD)/$1 AR=$1-ar \
 
 $(CROSS_TARGETS): %: $(SYSROOTS)/%/ready
 	@+$(call cross_make,$@) all
+
+# Under qemu-user, the frozen snapshot must give its known answers.
+FROZEN := tests/data/format-1
+.PHONY: $(CROSS_TARGETS:%=check-%)
+$(CROSS_TARGETS:%=check-%): EMULATED = qemu-$(firstword $(subst -, ,$*)) -L $(SYSROOTS)/$* $(BUILD)/$*
+$(CROSS_TARGETS:%=check-%): check-%: %
+	$(EMULATED)/pcap --version
+	$(EMULATED)/panalyze $(FROZEN)/every.core.zst --format csv -f $(FROZEN)/answers.sql 2>/dev/null | \
+		diff - $(FROZEN)/answers.csv

@@ -21,6 +21,8 @@ OPENMP_RUNTIMES ?= $(addprefix $(CONDA)/libgomp-,7 8 9 10 11 12 13 14 15 16) \
 
 .PHONY: test test-compat bench
 
+include tests/guest/guest.mk
+
 $(BUILD)/targets/%: tests/targets/%.c tests/targets/common.h | $(GENERATED)
 	@mkdir -p $(@D)
 	@echo CC $<

@@ -189,6 +189,14 @@ static void add_runtime_trouble(struct survey *survey, const struct omp_runtime 
 			  arena_format(arena, "%s: the OMPD library cannot read this runtime: %s",
 				       path, runtime->failure),
 			  "give the library that came with it, and its symbols with --debug-dir");
+	else if (runtime->status == OMP_UNKNOWN_LAYOUT &&
+		 runtime->openmp->program->arch != &arch_x86_64)
+		array_add(&survey->troubles, "openmp",
+			  arena_format(arena,
+				       "%s: OpenMP runtimes are read only on x86-64, so there are "
+				       "no regions, tasks or ICVs, and no owners of its locks",
+				       path),
+			  "see the stacks, or give an OMPD library with --ompd-library");
 	else if (runtime->status == OMP_UNKNOWN_LAYOUT)
 		array_add(&survey->troubles, "openmp",
 			  arena_format(arena,

@@ -6,7 +6,7 @@
 #include "capture/linux/procfs.h"
 #include "lib/base/file.h"
 
-#include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 
 /* Requests for 32-bit tracers, and notes that older headers lack. */
@@ -96,38 +96,45 @@ static bool is_call_at(pid_t tid, const struct cpu_state *state, uint64_t addres
 			       (struct bytes){ (const uint8_t *)&code, call_size(state) });
 }
 
-static bool set_call_number(pid_t tid, int number)
+static bool cancel_call(pid_t tid)
 {
+	int none = -1;
+
 	return !ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL,
-		       &(struct iovec){ &number, sizeof(number) }) ||
-	       !ptrace(SET_SYSCALL, tid, NULL, (long)number);
+		       &(struct iovec){ &none, sizeof(none) }) ||
+	       !ptrace(SET_SYSCALL, tid, NULL, (long)none);
 }
 
-/*
- * AArch64 shows it only in /proc, and only with a call's number set. If we die with that set, the
- * kernel looks once more at a result that asks for no restart.
- */
-static bool read_first_argument(pid_t tid, struct cpu_state *state)
+static bool is_for_a_handler(pid_t tid, const siginfo_t *stop)
 {
-	int number = 0, call = (int)state->registers.wide[WIDE_NUMBER];
-
-	if (state->compatibility_mode) {
-		state->first_argument = state->registers.narrow[NARROW_FIRST_ARGUMENT];
-		return true;
-	}
-	if (!cpu_read_set(tid, NT_ARM_SYSTEM_CALL, &(struct iovec){ &number, sizeof(number) }) ||
-	    (number < 0 &&
-	     (is_restart_result((int64_t)*state->registers.wide) || !set_call_number(tid, call))))
+	if (stop->si_code >> 8 > 0 ||
+	    (stop->si_signo == SIGTRAP && stop->si_code == (SIGTRAP | 0x80)))
 		return false;
 
 	AUTO_CLOSE directory = proc_open(tid);
-	AUTO_FREE char *text = file_read(directory, "syscall", NULL);
-	const char *arguments = text && *text != '-' ? strchr(text, ' ') : NULL;
+	AUTO_FREE char *status = file_read(directory, "status", NULL);
 
-	if (number < 0)
-		set_call_number(tid, number);
-	state->first_argument = arguments ? strtoull(arguments, NULL, 16) : 0;
-	return arguments;
+	return strtoull(proc_field(status, "SigCgt") ?: "-1", NULL, 16) >> (stop->si_signo - 1) & 1;
+}
+
+/*
+ * AArch64 keeps it in no register set. From Linux 5.3 it tells at a seccomp stop, and goes by the
+ * stop's description, which a tracer may change. No handler must see that, should we die meanwhile.
+ */
+static struct maybe read_first_argument(pid_t tid, const struct cpu_state *state)
+{
+	siginfo_t stop,
+		seccomp = { .si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
+	struct __ptrace_syscall_info call = { 0 };
+
+	if (state->compatibility_mode)
+		return known(state->registers.narrow[NARROW_FIRST_ARGUMENT]);
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) || is_for_a_handler(tid, &stop) ||
+	    ptrace(PTRACE_SETSIGINFO, tid, NULL, &seccomp))
+		return (struct maybe){ 0 };
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
+	return (struct maybe){ call.seccomp.args[0], call.op == PTRACE_SYSCALL_INFO_SECCOMP };
 }
 
 bool cpu_read(pid_t tid, struct cpu_state *ret)
@@ -140,12 +147,13 @@ bool cpu_read(pid_t tid, struct cpu_state *ret)
 	ret->compatibility_mode = general.iov_len == sizeof(ret->registers.narrow);
 	cpu_read_set(tid, NT_ARM_TLS,
 		     &(struct iovec){ &ret->thread_pointer, sizeof(ret->thread_pointer) });
-	ret->first_argument = get(ret, 0, 0);
+	ret->first_argument = known(get(ret, 0, 0));
 	if (is_call_at(tid, ret, cpu_pc(ret)))
 		ret->call = CALL_REWOUND;
-	else if (is_call_at(tid, ret, cpu_pc(ret) - call_size(ret)) &&
-		 read_first_argument(tid, ret))
+	else if (is_call_at(tid, ret, cpu_pc(ret) - call_size(ret)))
 		ret->call = CALL_RETURNED;
+	if (ret->call == CALL_RETURNED)
+		ret->first_argument = read_first_argument(tid, ret);
 	return true;
 }
 
@@ -162,7 +170,7 @@ bool cpu_write(pid_t tid, const struct cpu_state *state)
 
 	return !ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS,
 		       &(struct iovec){ (void *)general.data, general.size }) &&
-	       (state->call != CALL_CANCELLED || set_call_number(tid, -1));
+	       (state->call != CALL_CANCELLED || cancel_call(tid));
 }
 
 uint64_t cpu_pc(const struct cpu_state *state)
@@ -182,7 +190,7 @@ uint64_t cpu_thread_pointer(const struct cpu_state *state)
 
 struct cpu_syscall cpu_syscall(const struct cpu_state *state)
 {
-	struct cpu_syscall call = { -1, .arguments = { state->first_argument } };
+	struct cpu_syscall call = { -1, .arguments = { state->first_argument.value } };
 
 	if (state->call == CALL_REWOUND || state->call == CALL_RETURNED)
 		call.number = (int32_t)get(state, WIDE_NUMBER, NARROW_NUMBER);
@@ -211,7 +219,7 @@ void cpu_set_syscall_result(struct cpu_state *state, long result)
 
 void cpu_rewind_call(struct cpu_state *state)
 {
-	set(state, 0, 0, state->first_argument);
+	set(state, 0, 0, state->first_argument.value);
 	cpu_set_pc(state, cpu_pc(state) - call_size(state));
 	state->call = CALL_REWOUND;
 }

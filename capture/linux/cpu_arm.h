@@ -9,7 +9,7 @@ struct cpu_state {
 	bool compatibility_mode; /* running 32-bit code */
 	uint64_t thread_pointer;
 	enum { CALL_NONE, CALL_REWOUND, CALL_RETURNED, CALL_CANCELLED } call;
-	uint64_t first_argument; /* which a call's result replaces */
+	struct maybe first_argument; /* which a call's result replaces */
 };
 
 #define CPU_RED_ZONE 0

@@ -38,8 +38,10 @@ void restart_prepare(struct tracee *tracee)
 /* After a handler's return the registers look the same, but the first argument is lost. */
 bool restart_is_safe(const struct tracee *tracee)
 {
-	if (tracee->found.call != CALL_RETURNED || tracee->waiting_sp == cpu_sp(&tracee->found))
-		return tracee->found.call == CALL_RETURNED;
+	if (tracee->found.call != CALL_RETURNED || !tracee->found.first_argument.known)
+		return false;
+	if (tracee->waiting_sp == cpu_sp(&tracee->found))
+		return true;
 
 	AUTO_FREE char *status = thread_file(tracee->tid, "status");
 

@@ -4,6 +4,7 @@
  */
 #include "lib/debuginfo/epilogue.h"
 
+#include "lib/debuginfo/thumb_epilogue.h"
 #include "lib/debuginfo/tracker.h"
 
 #define MOST_INSTRUCTIONS 50000
@@ -78,6 +79,8 @@ enum step epilogue_step(const struct trace *trace, struct frame *frame, struct f
 {
 	struct program *program = trace->program;
 
+	if (program->arch == &arch_arm && trace->frames.count <= MOST_FRAMES)
+		return thumb_epilogue_step(trace, frame, caller);
 	if (program->arch != &arch_x86_64 || trace->frames.count > MOST_FRAMES)
 		return STEP_NO_RULE;
 

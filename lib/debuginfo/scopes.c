@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 #include "lib/debuginfo/link_map.h"
+#include "lib/debuginfo/tls.h"
 
 #include <ctype.h>
 
@@ -221,6 +222,29 @@ static void follow_interposition(struct loaded_module *module, struct value *val
 	}
 }
 
+/* For AArch64, GCC gives a thread-local no location. Its symbol does, if the name is its alone. */
+static const struct symbol *thread_local_symbol(const struct program *program,
+						struct entity *global)
+{
+	struct image *image = global->unit->image;
+
+	if (program->arch != &arch_aarch64 || dwarf_hasattr(&global->die, DW_AT_location) ||
+	    dwarf_hasattr(&global->die, DW_AT_const_value))
+		return NULL;
+
+	const struct symbol *symbol =
+		symbol_named(image_symbols(image), die_linkage_name(&global->die) ?: global->name);
+
+	if (!symbol || symbol->type != STT_TLS)
+		return NULL;
+	if (dwarf_hasattr_integrate(&global->die, DW_AT_external))
+		return symbol->binding != STB_LOCAL ? symbol : NULL;
+	array_each(other, &image->globals)
+		if (*other != global && text_equal((*other)->name, global->name))
+			return NULL;
+	return symbol;
+}
+
 struct value global_value(const struct context *outer, struct loaded_module *module,
 			  struct entity *global)
 {
@@ -233,6 +257,15 @@ struct value global_value(const struct context *outer, struct loaded_module *mod
 		value_of_variable(context, &global->die, type_named_by(global->unit, &global->die),
 				  location_of(context, &global->die));
 
+	const struct symbol *own = thread_local_symbol(outer->program, global);
+
+	if (own) {
+		uint64_t address = 0;
+		enum status status = tls_address(context, own->address, false, &address);
+
+		return status ? value_lacking(context, value.type, status)
+			      : value_at(context, value.type, 0, address);
+	}
 	/* An alias has no location of its own, only a symbol. */
 	if (!dwarf_hasattr(&global->die, DW_AT_location) && value.status &&
 	    dwarf_hasattr_integrate(&global->die, DW_AT_external)) {
@@ -257,5 +290,5 @@ bool global_is_thread_local(const struct context *outer, struct entity *global)
 	for (size_t i = 0; location && i < location->count; i++)
 		if (location->operations[i].code == DW_OP_form_tls_address)
 			return true;
-	return false;
+	return thread_local_symbol(outer->program, global);
 }

@@ -31,7 +31,7 @@ static long side = 4;
 
 static off_t base_of(long core)
 {
-	return ((32 + core / side) << 6 | (8 + core % side)) << 20;
+	return (off_t)((32 + core / side) << 6 | (8 + core % side)) << 20;
 }
 
 static long recorded_as(long core)
@@ -73,7 +73,8 @@ static void load(int folder)
 	read_image(folder, "regs.bin", registers, sizeof(registers));
 	read_image(folder, "sram.bin", memory, sizeof(memory));
 	read_image(folder, "dram-8f000000.bin", results, sizeof(results));
-	CHECK(!ftruncate(node, 1L << 32) && pwrite(node, results, sizeof(results), 0x8f000000) > 0);
+	CHECK(!ftruncate(node, (off_t)1 << 32) &&
+	      pwrite(node, results, sizeof(results), 0x8f000000) > 0);
 	for (long core = 0; core < side * side; core++) {
 		off_t base = base_of(core);
 

@@ -19,7 +19,7 @@ static sem_t held;
 static int from_child[2], to_child[2];
 static pid_t child;
 static FILE *stream;
-static const struct timespec far_off = { 1L << 32 };
+static const struct timespec far_off = { INT32_MAX };
 
 static void *hold(void *unused)
 {
