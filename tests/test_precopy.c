@@ -173,6 +173,33 @@ TEST(it_needs_no_room_for_a_second_copy_and_no_privilege)
 	finish(&target);
 }
 
+TEST(a_full_disk_ends_the_tracking)
+{
+	need_precopy();
+
+	struct target target = start("changer pages");
+
+	assert_fails(run("DISK_FULL=1 " INTERFERE "pcap -p %d -o none.core", target.pid), 1,
+		     "No space left");
+	assert_untracked(&target);
+	finish(&target);
+}
+
+TEST(a_wrapped_command_is_handed_over_for_each_stop)
+{
+	need_precopy();
+
+	struct target wrapper = start("pcap -- changer pages");
+	struct target target = { (pid_t)number_from(
+		"for p in $(cat /proc/%d/task/*/children) %d; do grep -qx changer /proc/$p/comm && "
+		"echo $p; done; true",
+		wrapper.pid, wrapper.pid) };
+
+	assert_contains(capture(&target, ""), COPIED_AHEAD);
+	eventually("grep -q '^TracerPid:.[1-9]' /proc/%d/status", target.pid);
+	finish(&wrapper);
+}
+
 TEST(a_target_that_ends_meanwhile_leaves_no_file)
 {
 	need_precopy();

@@ -10,6 +10,7 @@
 #include "capture/linux/threads.h"
 #include "capture/linux/tracking.h"
 #include "lib/base/file.h"
+#include "lib/base/workers.h"
 
 #include <stdatomic.h>
 
@@ -54,7 +55,8 @@ bool precopy_plan(struct precopy *precopy)
 	if (!tracking_is_available() ||
 	    (!regions->list.count &&
 	     !succeeded(regions_read(target->directory, &draft->arena, regions))) ||
-	    !precopy_suits_contents(target, regions, draft) || loan_find_code(precopy->loan, target, regions) ||
+	    !precopy_suits_contents(target, regions, draft) ||
+	    loan_find_code(precopy->loan, target, regions) ||
 	    !succeeded(selection_choose(target, regions, draft, NULL, NULL, memory)))
 		return false;
 	regions_publish(regions, draft);
@@ -151,7 +153,8 @@ static bool keeps_up(const struct precopy *precopy)
 
 	array_each(region, &precopy->regions->list)
 		if (holds_copied(precopy, region))
-			error_free(pages_find_tracked(precopy->target->pagemap, region->mapping.range, NULL, &unchanged));
+			error_free(pages_find_tracked(precopy->target->pagemap,
+						      region->mapping.range, NULL, &unchanged));
 	range_list_keep(&unchanged, &precopy->copied);
 	left += range_list_size(&precopy->copied) - range_list_size(&unchanged);
 	left += COST_OF_A_RUN * (unchanged.count - MIN(unchanged.count, precopy->copied.count));
@@ -269,7 +272,7 @@ static bool still_agrees(const struct region *region, const struct region *now)
 	return now && !range_compare(region, now) && !((region->traits ^ now->traits) & decisive);
 }
 
-void precopy_check(struct precopy *precopy)
+static void check_traits(struct precopy *precopy)
 {
 	AUTO_ARRAY struct regions now = { 0 };
 
@@ -281,10 +284,26 @@ void precopy_check(struct precopy *precopy)
 			still_agrees(region, range_find(&now.list, region->mapping.range.start));
 }
 
-void precopy_end(struct precopy *precopy)
+static void stop_tracking(struct precopy *precopy)
 {
 	close_pointee(&precopy->tracking);
 	precopy->tracking = -1;
+}
+
+static void check_or_stop(void *precopy, size_t index)
+{
+	(index ? stop_tracking : check_traits)(precopy);
+}
+
+/* Each of the two walks all the page tables. */
+void precopy_check(struct precopy *precopy)
+{
+	workers_for_each(2, 2, check_or_stop, precopy);
+}
+
+void precopy_end(struct precopy *precopy)
+{
+	stop_tracking(precopy);
 	array_free(&precopy->copied);
 	array_free(&precopy->in_use);
 	array_free(&precopy->unchanged);

@@ -41,7 +41,7 @@ struct error *precopy_copy(struct precopy *precopy);
 struct error *precopy_settle(struct precopy *precopy, struct arena *arena);
 /* Moves the extents that need no copying again from `memory` to `ahead`. */
 void precopy_divide(const struct precopy *precopy, extent_list *memory, extent_list *ahead);
-/* It runs. Checks those traits of `regions` that were not read during the stop. */
+/* It runs. Ends the tracking, and checks the traits that were not read during the stop. */
 void precopy_check(struct precopy *precopy);
 /* Leaves `draft` to the caller. May be called again. */
 void precopy_end(struct precopy *precopy);
