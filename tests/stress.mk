@@ -4,5 +4,3 @@
 
 stress: all $(addprefix $(BUILD)/targets/,hazard exec_loop interfere.so) $(BUILD)/tests/stress
 	@BUILD=$(BUILD) $(BUILD)/tests/stress
-
-test: $(BUILD)/targets/changer

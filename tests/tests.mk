@@ -6,7 +6,7 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(SLOWEST) \
 	$(filter-out $(SLOWEST),$(wildcard tests/test_*.c)))
 TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload waits epiphany_host interfere.so \
 	omp_deadlock.gcc-O2 omp_truth.g++-O1 omp_truth.gfortran-O1 omp_tool.so many_cpus.so \
-	ranks.openmpi ranks.mpich failing lockstep timeouts \
+	ranks.openmpi ranks.mpich failing lockstep timeouts changer \
 	$(foreach name,truth hang busy,$(foreach way,gcc-O0 gcc-O2 clang-O0 clang-O2,omp_$(name).$(way))))
 SUPPORT := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 # No sanitizer: its shadow memory would change what is captured.
