@@ -11,15 +11,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LARGE "./hazard 260 "
+/* By default these are frozen, pre-copied and, as a rank is, forked. */
 #define SMALL "./hazard 1 "
+#define MEDIUM "./hazard 128 "
+#define LARGE "env PMI_RANK=0 ./hazard 260 "
 #define COUNTERS 256
-#define SHARES 40 /* of all the kinds of target together */
-#define MOST_STEPS 512
+#define SHARES 50 /* of all the kinds of target together */
+#define MOST_STEPS 2048
 
 struct way {
 	const char *options, *file;
 	uint64_t duration; /* the last time that it ran to the end */
+	uint64_t steps;	   /* it has fewer than this; or 0 */
 };
 
 struct kind {
@@ -33,7 +36,7 @@ struct kind {
 enum mishap { NONE, KILLED_IN_TIME, KILLED_AT_STEP, TARGET_ENDS };
 
 static struct {
-	unsigned captures, killed, whole, partial, refused, frozen;
+	unsigned captures, killed, whole, partial, refused, frozen, pre_copied, forked;
 } tally;
 
 static uint64_t setting(const char *name, uint64_t usual)
@@ -99,6 +102,8 @@ static void check_snapshot(const struct kind *kind, const struct way *way, const
 	else
 		fail_msg("the snapshot has %s: %s", verdict, said);
 	tally.frozen += strstr(said, "(freeze") != NULL;
+	tally.pre_copied += strstr(said, "(pre-copy") != NULL;
+	tally.forked += strstr(said, "(copy-on-write") != NULL;
 }
 
 static pid_t start_pcap(const char *prefix, const struct way *way, pid_t target)
@@ -117,7 +122,7 @@ static pid_t start_pcap(const char *prefix, const struct way *way, pid_t target)
 	return pcap;
 }
 
-/* Short times and early steps are the likelier, since that is when the most happens. */
+/* Early moments are the likelier, since that is when the most happens. */
 static uint64_t early_moment(uint64_t limit)
 {
 	return draw(1 + (limit >> draw(4)));
@@ -126,16 +131,16 @@ static uint64_t early_moment(uint64_t limit)
 /* Returns pcap's wait status, once all that it started has ended too. */
 static int run_pcap(const struct kind *kind, struct way *way, pid_t target, enum mishap mishap)
 {
-	const char *step = mishap != KILLED_AT_STEP
-				   ? ""
-				   : text("env LD_PRELOAD=./interfere.so KILL_AT=%" PRIu64,
-					  1 + early_moment(MOST_STEPS));
+	uint64_t step = 1 + draw(way->steps ?: MOST_STEPS);
+	const char *killer = mishap != KILLED_AT_STEP
+				     ? ""
+				     : text("env LD_PRELOAD=./interfere.so KILL_AT=%" PRIu64, step);
 	int alive[2], status = 0;
 
 	assert_false(pipe(alive));
 
 	uint64_t start = clock_now();
-	pid_t pcap = start_pcap(text("%s %s", kind->prefix ?: "", step), way, target);
+	pid_t pcap = start_pcap(text("%s %s", kind->prefix ?: "", killer), way, target);
 
 	close(alive[1]);
 	if (mishap == KILLED_IN_TIME || mishap == TARGET_ENDS) {
@@ -147,6 +152,8 @@ static int run_pcap(const struct kind *kind, struct way *way, pid_t target, enum
 	close(alive[0]);
 	if (mishap == NONE)
 		way->duration = clock_now() - start;
+	if (mishap == KILLED_AT_STEP && !status)
+		way->steps = step;
 	return status;
 }
 
@@ -187,11 +194,10 @@ static bool capture_once(const struct kind *kind, struct way *way, struct target
 
 static void report(void)
 {
-	print_message(
-		"so far: %u captures, %u killed; of the snapshots, %u whole and consistent, %u "
-		"marked partial, %u by freezing; %u refused as the program had ended\n",
-		tally.captures, tally.killed, tally.whole, tally.partial, tally.frozen,
-		tally.refused);
+	print_message("so far: %u captures, %u killed; snapshots: %u whole, %u marked partial; %u "
+		      "frozen, %u pre-copied, %u forked; %u refused, as the program had ended\n",
+		      tally.captures, tally.killed, tally.whole, tally.partial, tally.frozen,
+		      tally.pre_copied, tally.forked, tally.refused);
 }
 
 #define WAYS                                                                                       \
@@ -235,25 +241,25 @@ static void stress(struct kind kind)
 		stress((struct kind){ __VA_ARGS__ });                                              \
 	}
 
-STRESS(threads_start_and_end, SMALL "counters churn epoll", 3)
-STRESS(threads_start_and_end_large, LARGE "counters churn epoll", 1)
-STRESS(forks, SMALL "counters forks epoll more-waits", 3)
-STRESS(forks_large, LARGE "counters forks epoll", 1)
-STRESS(exec, SMALL "counters exec epoll", 2, .may_vanish = true)
+/* Takes the shares of the three sizes. */
+#define EACH_SIZE(name, scenarios, small, medium, large, ...)                                      \
+	STRESS(name##_small, SMALL scenarios, small, __VA_ARGS__)                                  \
+	STRESS(name##_medium, MEDIUM scenarios, medium, __VA_ARGS__)                               \
+	STRESS(name##_large, LARGE scenarios, large, __VA_ARGS__)
+
+EACH_SIZE(threads_start_and_end, "counters churn epoll", 2, 1, 1)
+EACH_SIZE(forks, "counters forks epoll more-waits", 3, 1, 1)
+EACH_SIZE(exec, "counters exec epoll", 2, 1, 1, .may_vanish = true)
+EACH_SIZE(maps_and_unmaps, "counters remap", 2, 2, 2)
+EACH_SIZE(queued_signals, "counters signals", 2, 1, 1)
+EACH_SIZE(vector_registers, "counters registers", 1, 1, 2)
+EACH_SIZE(restartable_sequences, "counters rseq", 1, 1, 1)
+EACH_SIZE(blocking_calls, "counters more-waits epoll", 1, 2, 1)
+EACH_SIZE(another_process_writes, "counting-child", 2, 1, 1, .has_other_writer = true)
+STRESS(all_blocking_calls_small, SMALL "counters more-waits waits epoll", 3)
+STRESS(all_blocking_calls_large, LARGE "counters more-waits waits epoll", 1)
 STRESS(exec_at_once, "exec_loop", 2, .may_vanish = true, .has_no_counters = true)
-STRESS(exec_large, LARGE "counters exec epoll", 1, .may_vanish = true)
-STRESS(maps_and_unmaps, SMALL "counters remap", 2)
-STRESS(maps_and_unmaps_large, LARGE "counters remap", 2)
-STRESS(queued_signals, SMALL "counters signals", 2)
-STRESS(queued_signals_large, LARGE "counters signals", 1)
-STRESS(vector_registers, SMALL "counters registers", 1)
-STRESS(vector_registers_large, LARGE "counters registers", 2)
-STRESS(restartable_sequences_large, LARGE "counters rseq", 1)
-STRESS(blocking_calls, SMALL "counters more-waits waits epoll", 6)
-STRESS(blocking_calls_large, LARGE "counters more-waits waits epoll", 2)
 STRESS(seccomp_large, LARGE "counters seccomp epoll", 1)
-STRESS(another_process_writes, SMALL "counting-child", 2, .has_other_writer = true)
-STRESS(another_process_writes_large, LARGE "counting-child", 1, .has_other_writer = true)
 
 TEST(goroutines)
 {
@@ -263,11 +269,21 @@ TEST(goroutines)
 	stress((struct kind){ "./goroutines", 1 });
 }
 
-TEST(an_ordinary_user)
+static void stress_as_ordinary_user(const char *size)
 {
 	const char *user = geteuid() ? "" : AS_NOBODY;
 
-	stress((struct kind){ text("%s" LARGE "counters remap more-waits epoll", user), 2, user });
+	stress((struct kind){ text("%s%scounters remap more-waits epoll", user, size), 1, user });
+}
+
+TEST(an_ordinary_user_medium)
+{
+	stress_as_ordinary_user(MEDIUM);
+}
+
+TEST(an_ordinary_user_large)
+{
+	stress_as_ordinary_user(LARGE);
 }
 
 /* CGROUP names a group that is ours to divide, and has the memory controller for its children. */
@@ -278,15 +294,15 @@ TEST(near_a_memory_limit)
 	if (!getenv("CGROUP")) {
 		print_message("with no CGROUP, pcap is shown a stand-in for the limit\n");
 		output_of("echo 'MemAvailable: 30000 kB' >fake");
-		stress((struct kind){ LARGE "counters epoll", 1,
+		stress((struct kind){ "./hazard 260 counters epoll", 2,
 				      "env FAKE=meminfo LD_PRELOAD=./interfere.so" });
 		return;
 	}
 	output_of("mkdir -p %s && cd %s && echo 280M >$(ls memory.max memory.limit_in_bytes)",
 		  group, group);
 	stress((struct kind){
-		text("sh -c 'echo $$ >%s/cgroup.procs && exec " LARGE "counters epoll'", group),
-		1 });
+		text("sh -c 'echo $$ >%s/cgroup.procs && exec ./hazard 260 counters epoll'", group),
+		2 });
 	output_of("rmdir %s", group);
 }
 
@@ -296,11 +312,13 @@ TEST(the_target_ends_meanwhile)
 
 	prepare();
 	for (uint64_t i = 0; i < MAX(setting("CAPTURES", 2000) / 20, COUNT_OF(ways)); i++) {
-		struct kind kind = { i % 4 ? "./hazard 16 counters" : LARGE "counters" };
+		struct kind kind = { i % 3 == 0	  ? "./hazard 16 counters"
+				     : i % 3 == 1 ? MEDIUM "counters"
+						  : LARGE "counters" };
 		struct target target = start("%s", kind.command);
 		struct way *way = &ways[i % COUNT_OF(ways)];
 
-		way->duration = (i % 4 ? 20 : 200) * MILLISECOND;
+		way->duration = (20 + i % 3 * 100) * MILLISECOND;
 		capture_once(&kind, way, &target, TARGET_ENDS);
 		discard(&target);
 	}
@@ -314,7 +332,7 @@ static void run_out_of_room(const char *limited, const char *message)
 
 	prepare();
 
-	struct target target = start(LARGE "counters more-waits epoll");
+	struct target target = start("./hazard 260 counters more-waits epoll");
 
 	for (uint64_t i = 0; i < MAX(setting("CAPTURES", 2000) / 80, COUNT_OF(ways)); i++) {
 		const struct way *way = &ways[i % COUNT_OF(ways)];

@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define KERNEL_THREAD_FLAG 0x00200000
+/* While an exec replaces the main thread, /proc can show the process as ended. */
+#define MOST_TRIES 4
 #define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 
 static struct error *no_such_process(pid_t pid)
@@ -125,17 +127,13 @@ static bool proc_is_ours(void)
 	return self && strtol(self, NULL, 10) == getpid();
 }
 
-struct error *target_open(pid_t id, struct target *target)
+static struct error *open_once(pid_t id, struct target *target)
 {
 	AUTO_CLOSE named = proc_open(id);
 	AUTO_FREE char *status = file_read(named, "status", NULL);
 	AUTO_ARRAY id_list tids = { 0 };
 	struct task_stat stat;
 
-	*target = TARGET_CLOSED;
-	if (!proc_is_ours())
-		return error_new("/proc is missing, or is that of another pid namespace; use "
-				 "unshare --mount-proc, or nsenter with both --mount and --pid");
 	if (!status)
 		return no_such_process(id);
 	target->pid = (pid_t)proc_number(status, "Tgid");
@@ -158,6 +156,22 @@ struct error *target_open(pid_t id, struct target *target)
 		error_free(error);
 	}
 	return error_new("process %d has already ended; only its exit status is left", id);
+}
+
+struct error *target_open(pid_t id, struct target *target)
+{
+	*target = TARGET_CLOSED;
+	if (!proc_is_ours())
+		return error_new("/proc is missing, or is that of another pid namespace; use "
+				 "unshare --mount-proc, or nsenter with both --mount and --pid");
+	for (int tries = 1;; tries++) {
+		struct error *error = open_once(id, target);
+
+		if (!error || tries == MOST_TRIES)
+			return error;
+		error_free(error);
+		target_close(target);
+	}
 }
 
 void target_close(struct target *target)
