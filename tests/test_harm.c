@@ -262,6 +262,20 @@ TEST(a_stopped_target_stays_stopped)
 	finish(&target);
 }
 
+/* As by docker pause. */
+TEST(a_frozen_target_is_not_asked_to_run)
+{
+	need_fork();
+
+	struct target target = start(LARGE "idle");
+
+	assert_contains(output_of("printf do_freezer_trap >fake; FAKE=wchan " INTERFERE
+				  "pcap -p %d -o snap.core 2>&1",
+				  target.pid),
+			"freeze: its cgroup is frozen");
+	finish(&target);
+}
+
 TEST(suspending_pcap_waits_for_the_release)
 {
 	struct target target = start(SMALL "idle");

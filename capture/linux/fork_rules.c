@@ -142,6 +142,10 @@ const char *fork_rules_for_threads(const struct tracer *tracer)
 			return "a thread is stuck in the kernel";
 		if (tracee->stage == TRACEE_STOPPED && tracee->group_stopped)
 			return "it was already stopped";
+		/* Nothing else sleeps there. The thread would not run until it is thawed. */
+		if (text_is_among(tracee->wchan,
+				  (const char *const[]){ "do_freezer_trap", "get_signal", NULL }))
+			return "its cgroup is frozen";
 	}
 	return NULL;
 }

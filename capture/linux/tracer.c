@@ -215,16 +215,47 @@ static bool is_due(const struct tracee *tracee, bool only_uninterruptible)
 
 static void interrupt(struct tracee *tracee)
 {
+	if (tracee->interrupted)
+		return;
+	tracee->interrupted = true;
 	restart_prepare(tracee);
 	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+}
+
+static bool may_fail_by_waking(const struct tracee *tracee)
+{
+	static const char *const restarted_by_kernel[] = {
+		"futex",  "nanosleep", "pipe",	"poll_schedule", "sys_poll",
+		"select", "do_wait",   "pause", "sigsuspend",
+	};
+
+	for (size_t i = 0; tracee->wchan && i < COUNT_OF(restarted_by_kernel); i++)
+		if (strstr(tracee->wchan, restarted_by_kernel[i]))
+			return false;
+	return tracee->wchan && tracee->before.state == 'S';
+}
+
+/*
+ * Once a thread is stopped, a signal for it that the process ignores wakes another, which then
+ * fails with EINTR if a third has taken the signal. So those go first, with the main thread last.
+ */
+static void interrupt_waits(struct tracer *tracer)
+{
+	for (size_t i = tracer->tracees.count; i--;) {
+		struct tracee *tracee = &tracer->tracees.items[i];
+
+		if (tracee->stage == TRACEE_SEIZED && may_fail_by_waking(tracee)) {
+			tracer->stopped_at = tracer->stopped_at ?: clock_now();
+			interrupt(tracee);
+		}
+	}
 }
 
 static void stop_seized(struct tracer *tracer, bool only_uninterruptible)
 {
 	uint64_t since = clock_now();
 
-	if (!tracer_first_stopped(tracer))
-		tracer->stopped_at = since;
+	tracer->stopped_at = tracer->stopped_at ?: since;
 	/* Running threads go first, which frees their CPUs for the rest of the stop. */
 	for (int running = 1; running >= 0; running--)
 		array_each(tracee, &tracer->tracees)
@@ -237,6 +268,9 @@ static void stop_seized(struct tracer *tracer, bool only_uninterruptible)
 			await_stop(tracer, tracee, since);
 		}
 	}
+	/* The wait for threads that proved stuck has held nothing up. */
+	if (only_uninterruptible && tracer->stopped_at == since && !tracer_first_stopped(tracer))
+		tracer->stopped_at = 0;
 }
 
 static void add_tracee(struct tracer *tracer, pid_t tid)
@@ -335,7 +369,9 @@ static bool holds_every_thread(const struct tracer *tracer)
 
 	array_each(tracee, &tracer->tracees)
 		held += tracee->stage != TRACEE_GONE;
-	return held >= proc_number(status, "Threads");
+	/* There is no count of a main thread that an exec has just replaced, nor after the end. */
+	return proc_number(status, "Threads") ? held >= proc_number(status, "Threads")
+					      : kill(target->pid, 0) && errno == ESRCH;
 }
 
 static bool is_as_found(const struct tracee *tracee)
@@ -377,6 +413,7 @@ static struct error *stop_all(struct tracer *tracer)
 				error = seize(tracer, tracee);
 		/* Even after a refusal: only a stopped thread can be detached, or spared an EINTR.
 		 */
+		interrupt_waits(tracer);
 		stop_seized(tracer, true);
 		stop_seized(tracer, false);
 		TRY(error);

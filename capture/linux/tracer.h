@@ -19,8 +19,9 @@
 struct tracee {
 	pid_t tid;
 	enum { TRACEE_LISTED, TRACEE_SEIZED, TRACEE_STOPPED, TRACEE_STUCK, TRACEE_GONE } stage;
-	int held_signal;	 /* it stopped to take this */
-	bool group_stopped;	 /* job control had stopped it */
+	int held_signal;    /* it stopped to take this */
+	bool group_stopped; /* job control had stopped it */
+	bool interrupted;
 	bool restarts;		 /* a wait, by our doing */
 	struct task_stat before; /* just before the stop */
 	const char *wchan;	 /* likewise */
