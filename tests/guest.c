@@ -153,6 +153,18 @@ TEST(a_wrapped_crash_is_kept)
 		     128 + SIGSEGV, "wrote");
 }
 
+TEST(a_wrapped_wait_outlasts_ignored_signals_beside_a_handler)
+{
+	output_of("pcap -o c.core -- failing handler=count:%d epoll", SIGUSR1);
+}
+
+TEST(mpi_abort_has_its_breakpoint)
+{
+	assert_fails(run("pcap -o c.core -- aborting"), 128 + SIGKILL, "wrote c");
+	assert_query("c*.core", "select reason, exit_code, function from snapshots, lanes",
+		     "exit,7,PMPI_Abort");
+}
+
 TEST(a_file_too_large_to_map_is_refused)
 {
 	snapshot_of("deadlock");

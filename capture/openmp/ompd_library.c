@@ -83,7 +83,7 @@ static int convert_order(struct ompd_target *target, const uint8_t *from, uint64
 {
 	bool swapped = target->host->encoding.big_endian != (BYTE_ORDER == BIG_ENDIAN);
 	AUTO_FREE uint8_t *copy =
-		memcpy(must_alloc(count + 1, unit + 1), from, to_size(unit * count));
+		memcpy(must_alloc(count + 1, unit + 1), from, (size_t)(unit * count));
 
 	for (uint64_t i = 0; i < unit * count; i++)
 		to[i] = copy[swapped ? i - i % unit + unit - 1 - i % unit : i];

@@ -79,9 +79,11 @@ static void hide_interruption(struct member_thread *thread, int signal, struct t
 	if (call.number < 0 || (call.result != -EINTR && !is_restart_result(call.result)))
 		return;
 
+	/* Spares the look at the handlers where the kernel sees to the restart by itself. */
+	bool is_settled = call.result != -EINTR && restart_is_safe(tracee);
 	bool may_be_caught =
-		signal && (call.result != -EINTR || member_disposition(thread->member, thread->tid,
-								       signal) == SIGNAL_CAUGHT);
+		signal && (is_settled || member_disposition(thread->member, thread->tid, signal) ==
+						 SIGNAL_CAUGHT);
 
 	if (may_be_caught)
 		thread->handled_sp = cpu_sp(&tracee->found);

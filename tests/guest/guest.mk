@@ -2,9 +2,9 @@
 # ONLY=PATTERN chooses lines of tests/guest/chosen, and KERNEL=FILE boots another kernel.
 
 GUESTS ?= $(BUILD)/guests
-GUEST_TESTS := guest $(shell awk '/^[a-z]/ { print $$2 }' tests/guest/chosen | sort -u)
+GUEST_TESTS := $(sort $(shell awk '/^[a-z]/ { print $$2 }' tests/guest/chosen))
 GUEST_TARGETS := deadlock hazard waits failing exec_loop epiphany_host timeouts interfere.so \
-	$(if $(filter aarch64,$(MACHINE)),scalable)
+	$(if $(filter aarch64,$(MACHINE)),scalable aborting)
 GUEST_PACKAGES := dash coreutils util-linux mount grep sed mawk findutils diffutils tar xz-utils \
 	libc-bin sqlite3 elfutils gdb-minimal libcmocka0 libdeflate0 libyaml-0-2
 arm64_KERNEL := linux-image-cloud-arm64
@@ -19,12 +19,17 @@ $(GUESTS)/%/root:
 $(GUESTS)/%/kernel:
 	MEMBER='./boot/vmlinuz*' scripts/make-sysroot $@ $* $($*_KERNEL)
 
+$(BUILD)/targets/aborting: tests/targets/aborting.c
+	@mkdir -p $(@D)
+	@$(COMPILE_TARGET) -DLIBRARY -shared -fPIC -o $(@D)/libmpi.so $<
+	@$(COMPILE_TARGET) -o $@ $< -L$(@D) -lmpi -Wl,-rpath,'$$ORIGIN'
+
 guest-programs: all $(GUEST_TESTS:%=$(BUILD)/tests/%) $(GUEST_TARGETS:%=$(BUILD)/targets/%)
 
 define arm_guest
 test-$1: all $(BUILD)/tests/guest_results $(SYSROOTS)/$1/ready $(GUESTS)/$2/root $(GUESTS)/$2/kernel
 	@scripts/install-packages cross emulation
-	@+$$(call cross_make,$1) guest-programs
+	@+$$(call cross_make,$1) WERROR= guest-programs
 	@BUILD=$(BUILD) tests/guest/run $2 $(BUILD)/$1 $(GUESTS)/$2
 endef
 $(foreach name,$(CROSS_TARGETS),$(eval $(call arm_guest,$(name),$($(name)_DEBIAN))))
