@@ -124,7 +124,8 @@ struct elf_file *elf_file_from_source(const char *path, const struct source *sou
 	source_read(source, magic, sizeof(magic), offset);
 
 	/* The size is only what a file claims. */
-	void *data = size > UNPACKED_FILE_LIMIT || memcmp(magic, ELFMAG, SELFMAG) != 0
+	void *data = size > MIN(UNPACKED_FILE_LIMIT, PTRDIFF_MAX - PADDING) ||
+				     memcmp(magic, ELFMAG, SELFMAG) != 0
 			     ? NULL
 			     : malloc(to_size(size + PADDING));
 

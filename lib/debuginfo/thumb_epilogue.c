@@ -8,7 +8,7 @@
 
 #define MOST_INSTRUCTIONS 4000
 #define THUMB_FLAG 0x20
-#define RECORD_AND_FIRST_FRAME (2 * KIB)
+#define RECORD_AND_FIRST_FRAME (4 * KIB)
 
 enum { FRAME_POINTER = 7, SP = 13, LR, PC };
 enum outcome { GOES_ON, RETURNS, ENDS };
