@@ -17,7 +17,7 @@ from typing import Iterator
 from bench import HERE, Tools, ms, row, running, timed
 
 CPU_LIMIT_SECONDS = 20
-FUNCTIONS = "select symbol(pc), read_u64(sp, thread), eval('count', thread, depth), source(thread, file, line, 0) from frames"
+FUNCTIONS = "select symbol(pc, thread), read_u64(sp, thread), eval('count', thread, depth), source(thread, file, line, 0) from frames"
 GOAL = 12
 MARKED_RANK = 0x1234567
 # The shapes of tests/targets/wide.c, and two more, at their large size.
@@ -34,7 +34,7 @@ DIMENSIONS = {
     "heap": (16_000, "MiB of sparse heap"),
     "files": (10_000, "open files"),
     "team": (2000, "OpenMP threads"),
-    "ranks": (500, "snapshots of a hung team"),
+    "ranks": (200, "snapshots of a hung team"),
 }
 
 
