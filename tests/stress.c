@@ -159,9 +159,9 @@ static int run_pcap(const struct kind *kind, struct way *way, pid_t target, enum
 
 static void check_released(struct target *target)
 {
-	const char *status = text("/proc/%d/status", target->pid);
+	siginfo_t end = { 0 };
 
-	if (!run("grep -q '^State:.Z' %s && grep -q '^Threads:.1$' %s", status, status).status)
+	if (!waitid(P_PID, (id_t)target->pid, &end, WEXITED | WNOHANG | WNOWAIT) && end.si_pid)
 		finish(target); /* which says why */
 	eventually("! grep -qs '^TracerPid:.[1-9]\\|^State:.[tT]' /proc/%d/task/*/status",
 		   target->pid);
