@@ -384,11 +384,22 @@ TEST(killing_its_process_group_interrupts_no_wait)
 {
 	struct target target = start(SMALL "waits epoll");
 
-	assert_string_equal(output_of("{ BEFORE_READ='kill -KILL -$PCAP' setsid env " INTERFERE
-				      "pcap -p %d -o snap.core; echo $?; } | cat; ls",
-				      target.pid),
-			    "137");
+	assert_string_equal(
+		output_of("{ STALE=1 BEFORE_READ='kill -KILL -$PCAP' setsid env " INTERFERE
+			  "pcap -p %d -o snap.core; echo $?; } | cat; ls",
+			  target.pid),
+		"137");
 	finish(&target);
+}
+
+/* Under Yama, only pcap itself may trace them. */
+TEST(its_own_children_are_captured_if_the_tracing_process_may_not)
+{
+	assert_contains(
+		output_of("sleep 60 >/dev/null 2>&1 & echo $! >pid; exec env STALE=1 " INTERFERE
+			  "pcap -p $! -o snap.core 2>&1"),
+		"wrote snap.core");
+	output_of("kill $(cat pid)");
 }
 
 TEST(every_common_wait_goes_on_while_children_come_and_go)

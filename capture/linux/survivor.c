@@ -1,5 +1,6 @@
 #include "capture/linux/survivor.h"
 
+#include "capture/linux/procfs.h"
 #include "lib/base/file.h"
 
 #include <errno.h>
@@ -46,14 +47,32 @@ void survivor_become_mortal(void)
 	sem_post(&current->mortal);
 }
 
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+	struct task_stat stat;
+
+	for (; pid && pid != ancestor; pid = (pid_t)stat.parent) {
+		AUTO_CLOSE directory = proc_open(pid);
+
+		if (!proc_task_stat(directory, pid, &stat))
+			return false;
+	}
+	return pid;
+}
+
+/* Yama may let pcap trace its own children, which are not the survivor's. */
+static bool is_left_to_pcap(const struct survivor *survivor)
+{
+	AUTO_CLOSE memory = openat(survivor->target->directory, "mem", O_RDONLY | O_CLOEXEC);
+
+	return memory < 0 && descends_from(survivor->target->pid, survivor->pcap);
+}
+
 static int live_apart(void *argument)
 {
 	struct survivor *survivor = argument;
-	int memory = openat(survivor->target->directory, "mem", O_RDONLY | O_CLOEXEC);
 
-	/* Yama may let pcap trace its own children, which are not ours. */
-	survivor->has_run = memory >= 0;
-	close_pointee(&memory);
+	survivor->has_run = !is_left_to_pcap(survivor);
 	setpgid(0, 0);
 	prctl(PR_SET_NAME, SURVIVOR_NAME);
 	if (survivor->has_run)
@@ -80,8 +99,9 @@ static void *lend(void *argument)
 {
 	struct survivor *survivor = current = argument;
 	uintptr_t stack = ((uintptr_t)__builtin_frame_address(0) - LENDER_ROOM) & ~(uintptr_t)15;
-	pid_t child = clone(live_apart, (void *)stack,
-			    CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS | CLONE_SIGHAND, survivor);
+	pid_t child =
+		clone(live_apart, (void *)stack,
+		      CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS | CLONE_SIGHAND, survivor);
 	int status = 0;
 
 	if (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child && status)

@@ -12,6 +12,7 @@
  *   AFTER_COPY=CMD  runs CMD before the first thread is seized after a bulk write
  *   DURING_SLEEP=CMD runs CMD in the first usleep
  *   DURING_STOP=CMD runs CMD before the first thread is released
+ *   STALE=1         the tracing process finds no memory at its first look, as after an exec
  *   DISK_FULL=1     bulk writes fail
  *   OLD_KERNEL=1    no PAGEMAP_SCAN and no O_TMPFILE
  *   FAKE=SUFFIX     a path that ends so opens the file "fake" instead
@@ -172,10 +173,15 @@ int ioctl(int fd, unsigned long request, ...)
 
 static int open_or_fake(int directory, const char *path, int flags, va_list list)
 {
+	static _Atomic int looks;
 	const char *suffix = getenv("FAKE");
 	bool unnamed = (flags & O_TMPFILE) == O_TMPFILE;
 	mode_t mode = flags & O_CREAT || unnamed ? va_arg(list, mode_t) : 0;
 
+	if (getenv("STALE") && getpid() != pcap && !strcmp(path, "mem") && !looks++) {
+		errno = ESRCH;
+		return -1;
+	}
 	if (unnamed && getenv("OLD_KERNEL")) {
 		errno = EOPNOTSUPP;
 		return -1;
