@@ -285,3 +285,16 @@ TEST(killing_pcap_at_any_step_is_safe)
 	assert_true(step > 100);
 	finish(&target);
 }
+
+TEST(a_program_that_could_use_userfaultfd_is_never_tracked)
+{
+	need_precopy();
+	output_of("echo 'int ask(int fd) { return ioctl(fd, UFFDIO_API, 0); }' | cc -shared -fPIC "
+		  "-include sys/ioctl.h -include linux/userfaultfd.h -xc - -o asks.so");
+
+	struct target target = start("env LD_PRELOAD=./asks.so changer pages");
+
+	assert_contains(capture_with(&target, "DURING_STOP", text(LOOK, target.pid)), "freeze");
+	assert_string_equal(output_of("cat tracked"), "0");
+	finish(&target);
+}

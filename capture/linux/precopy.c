@@ -74,6 +74,7 @@ bool precopy_plan(struct precopy *precopy)
 	array_each(region, &regions->list)
 		left += is_worth_tracking(region) ? region->shared + region->swapped : 0;
 	precopy->is_fit = precopy->copied.count && left <= precopy->allowance &&
+			  precopy_suits_code(target, regions, draft) &&
 			  precopy_suits_pace(target, &precopy->copied);
 	return precopy->is_fit;
 }

@@ -2,9 +2,13 @@
 
 #include "capture/linux/direct_memory.h"
 #include "capture/linux/fork_rules.h"
+#include "capture/linux/mapped_files.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/rank.h"
 
+#include <linux/ioctl.h>
+#include <linux/userfaultfd.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,6 +19,8 @@
 #define BYTES_PER_ITEM (256 * KIB)
 /* A mapping made beside a tracked one may stay apart from it, so keep far from the limit. */
 #define MOST_MAPPINGS 4096
+
+#define CODE_PIECE (64 * KIB)
 
 #define SAMPLES 512
 #define SAMPLE_SIZE 256
@@ -74,6 +80,43 @@ bool precopy_suits_contents(const struct target *target, const struct regions *r
 	       precopy_suits_process(target) && !fork_rules_for_regions(regions) &&
 	       !fork_rules_for_files(snapshot) && regions->list.count <= MOST_MAPPINGS &&
 	       items <= proc_number(target->status, "RssAnon") / BYTES_PER_ITEM;
+}
+
+/* Also true if the code cannot be read. */
+static bool may_ask_for_userfaults(const struct target *target, const struct snapshot *snapshot,
+				   const struct region *region)
+{
+	const uint32_t request = UFFDIO_API;
+	uint64_t size = 0, at = region->mapping.file_offset;
+	AUTO_CLOSE fd = mapped_file_open(target, snapshot, region, &size);
+	AUTO_FREE uint8_t *piece = must_resize(NULL, CODE_PIECE + sizeof(request), 1);
+
+	for (size = MIN(size, at + range_size(region->mapping.range)); at < size;
+	     at += CODE_PIECE) {
+		ssize_t got = pread(fd, piece, CODE_PIECE + sizeof(request), (off_t)at);
+
+		if (got <= 0 || memmem(piece, (size_t)got, &request, sizeof(request)))
+			return true;
+	}
+	return fd < 0;
+}
+
+/* Memory can have only one userfaultfd, so ours would make the program's own fail. */
+bool precopy_suits_code(const struct target *target, const struct regions *regions,
+			const struct snapshot *snapshot)
+{
+	uint64_t budget = proc_number(target->status, "RssAnon");
+
+	array_each(region, &regions->list) {
+		if (!(region->mapping.flags & MAPPING_EXECUTE) ||
+		    !mapping_has_file(&region->mapping))
+			continue;
+		if (range_size(region->mapping.range) > budget ||
+		    may_ask_for_userfaults(target, snapshot, region))
+			return false;
+		budget -= range_size(region->mapping.range);
+	}
+	return true;
 }
 
 struct sample {

@@ -9,5 +9,8 @@ bool precopy_suits_process(const struct target *target);
 /* Also asks the above. `snapshot` holds what process_read gives. */
 bool precopy_suits_contents(const struct target *target, const struct regions *regions,
 			    const struct snapshot *snapshot);
+/* Searches its programs and libraries, while the process runs. */
+bool precopy_suits_code(const struct target *target, const struct regions *regions,
+			const struct snapshot *snapshot);
 /* Reads a sample of `memory` twice, while the process runs. */
 bool precopy_suits_pace(const struct target *target, const range_list *memory);

@@ -85,7 +85,10 @@ static void supply_own_pages(void)
 	int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
 
 	unsupplied = map_memory(PAGE, MAP_PRIVATE);
-	require(!ioctl(faults, UFFDIO_API,
+	/* pcap would not track a program whose code spells this request out. */
+	volatile unsigned long api = _UFFDIO_API;
+
+	require(!ioctl(faults, _IOWR(UFFDIO, api, struct uffdio_api),
 		       &(struct uffdio_api){ UFFD_API, UFFD_FEATURE_EVENT_FORK }) &&
 		!ioctl(faults, UFFDIO_REGISTER,
 		       &(struct uffdio_register){ { (uintptr_t)unsupplied, PAGE },
