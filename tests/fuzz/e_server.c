@@ -62,7 +62,8 @@ static void add_replies(struct buffer *seed, const char *text)
 
 static void add_zeros_reply(struct buffer *seed, int size)
 {
-	buffer_format(seed, "%0*d%c", 2 * size, 0, '\0');
+	buffer_format(seed, "%0*d", 2 * size, 0);
+	add_replies(seed, " ");
 }
 
 /* The first core runs, and the second is halted. */
@@ -86,7 +87,7 @@ static void add_capture_seed(void)
 		add_zeros_reply(&seed, LOADER_END);
 	}
 	add_replies(&seed, "OK ");
-	buffer_add_text(&seed, "%Stop:T00#00-+$OK#9a");
+	buffer_add_text(&seed, "%Stop:T00#00-+$OK#9a+$OK#9a");
 	fuzz_add_seed((struct bytes){ seed.data, seed.size });
 }
 
