@@ -38,7 +38,7 @@ static void add_intel_seed(const char *ways)
 {
 	AUTO_FREE char *gdb = must_format("%s/tests/support/intel/gdb-oneapi", getenv("SOURCE"));
 	struct snapshot *snapshot = snapshot_create();
-	struct work work = { getpid(), false, gdb, ".", clock_now() + 600 * SECOND };
+	struct work work = { getpid(), false, gdb, ".", .deadline = clock_now() + 600 * SECOND };
 
 	work.devices = memfd_create("devices", MFD_CLOEXEC);
 	work.problems = snapshot_add_source(snapshot, memfd_create("problems", MFD_CLOEXEC))->fd;

@@ -116,6 +116,7 @@ void fuzz_one(struct bytes input)
 	cursor_take(&rest, 1);
 	memory = rest.overrun ? (struct bytes){ 0 } : rest.left;
 	commands = 0;
-	gdb_oneapi_route(&(struct work){ 1, false, NULL, "/dev/shm", clock_now() + 600 * SECOND,
-					 devices, problems });
+	gdb_oneapi_route(&(struct work){ 1, false, NULL, "/dev/shm",
+					 .deadline = clock_now() + 600 * SECOND, devices,
+					 problems });
 }
