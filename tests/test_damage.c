@@ -77,6 +77,13 @@ TEST(notes_that_repeat_are_malformed)
 	assert_contains(open_core(&notes, 0).out, "malformed notes in the segment at 0xb8: 7");
 }
 
+TEST(threads_of_an_unknown_machine_wait_for_nothing)
+{
+	snapshot_of("deadlock");
+	overwrite_byte("snap.core", offsetof(Elf64_Ehdr, e_machine), EM_MIPS);
+	assert_query("snap.core", "select count(*) from waits where kind = 'mutex'", "0");
+}
+
 TEST(modules_are_found_in_one_pass_and_up_to_a_limit)
 {
 	struct snapshot *snapshot = snapshot_create();

@@ -198,7 +198,7 @@ static void find_rewound_call(struct program *program, const struct thread *thre
 	const struct arch *arch = program->arch;
 	uint8_t code[4];
 
-	if (!arch || !arch->syscall_code->size || text_equal(thread->state, "running") ||
+	if (!arch->syscall_code->size || text_equal(thread->state, "running") ||
 	    program_read(program, blockage->pc, code, sizeof(code)) < sizeof(code) ||
 	    !(arch_is_syscall(arch, (struct bytes){ code, 4 }) ||
 	      arch_is_syscall(arch, (struct bytes){ code, 2 })))
@@ -219,7 +219,7 @@ static void find_rewound_call(struct program *program, const struct thread *thre
 /* Job control may have stopped a thread just as its call ended. */
 static bool is_in_syscall(const struct device *device, const struct thread *thread)
 {
-	if (!thread->syscall_name || !text_equal(thread->state, "stopped") || !arch_of(device))
+	if (!thread->syscall_name || !text_equal(thread->state, "stopped"))
 		return !text_equal(thread->state, "running");
 	return syscall_was_waiting(thread->syscall_name,
 				   sign_extend(thread_numbered_register(device, thread, RAX).value,
@@ -230,6 +230,8 @@ struct blockage thread_blockage(struct program *program, const struct thread *th
 {
 	struct blockage blockage = { .pc = thread_pc(program->device, thread).value };
 
+	if (!program->arch)
+		return blockage;
 	if (is_in_syscall(program->device, thread))
 		blockage.syscall = thread->syscall_name;
 	blockage.timed = text_equal(thread->state, "uninterruptible");
