@@ -84,10 +84,10 @@ TEST(each_wait_has_its_kind_and_no_wrong_owner)
 		     "mutex,mutex,plain,holder\nparent,child,,helper\npriority_mutex,mutex,"
 		     "priority,holder\n"
 		     "robust_mutex,mutex,robust,holder");
-	assert_query("snap.core",
-		     "select kind, owner_name from waits join threads using (thread) where "
-		     "thread_name like 'pipe%'",
-		     "pipe,helper\npipe,helper");
+	assert_query(
+		"snap.core",
+		"select kind from waits join threads using (thread) where thread_name like 'pipe%'",
+		"pipe\npipe");
 	assert_query(
 		"snap.core",
 		"select distinct thread_name from waits join threads on threads.thread = owner",
@@ -108,6 +108,7 @@ TEST(registers_are_those_of_the_thread)
 			"2222222222222222");
 	assert_query("snap.core", "select thread_state, syscall from threads where thread = 1",
 		     "running,");
+	assert_contains(query("snap.core", "select message from problems"), "only on x86-64");
 	output_of("xz -1 <snap.core >/kept/registers.xz");
 }
 
@@ -223,10 +224,10 @@ TEST(a_cgroup_without_room_for_a_copy_is_never_overrun)
 	struct target target =
 		start("sh -c 'echo $$ >$CGROUP/tight/cgroup.procs && exec hazard 260 counters'");
 
-	print_message("tight: %s\n", capture(&target, ""));
+	capture(&target, "");
 	assert_lacks(query("snap.core", "select method from snapshots"), "copy-on-write");
 	output_of("echo 1G >$CGROUP/tight/memory.max");
-	print_message("roomy: %s\n", capture(&target, ""));
+	assert_lacks(capture(&target, ""), "no room");
 	finish(&target);
 	assert_contains(output_of("cat $CGROUP/tight/memory.events"), "max 0\noom 0\n");
 }

@@ -243,6 +243,20 @@ static void add_known(struct survey *survey, const struct input *input)
 	add_stack_troubles(survey, input);
 }
 
+static void add_unseen_spinning(struct survey *survey, const struct input *input)
+{
+	const struct device *host = snapshot_host(input->snapshot);
+	bool runs = false;
+
+	array_each(thread, &host->threads)
+		runs |= text_equal(thread->state, "running");
+	if (runs && (arch_of(host) == &arch_aarch64 || arch_of(host) == &arch_arm))
+		array_add(&survey->troubles, "thread",
+			  "spin loops are recognised only on x86-64, so a running thread may be "
+			  "waiting too",
+			  "see the stacks of the running threads");
+}
+
 static struct rows list_problems(const struct part *part)
 {
 	const struct input *input = part->input;
@@ -262,6 +276,7 @@ static struct rows list_problems(const struct part *part)
 	input_openmp(part->world, part->input);
 	locale_check(input_locale(part->world, part->input));
 	add_known(&survey, input);
+	add_unseen_spinning(&survey, input);
 	part->world->problems_shown = true;
 	return ROWS_KEEPING(part, &survey.troubles);
 }

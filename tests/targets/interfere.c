@@ -147,7 +147,9 @@ int usleep(useconds_t length)
 	static _Atomic int sleeps;
 
 	run_once("DURING_SLEEP", &sleeps);
-	return nanosleep(&(struct timespec){ length / 1000000, length % 1000000 * 1000L }, NULL);
+	return nanosleep(
+		&(struct timespec){ (time_t)(length / 1000000), (long)(length % 1000000) * 1000 },
+		NULL);
 }
 
 int linkat(int from_directory, const char *from, int to_directory, const char *to, int flags)
