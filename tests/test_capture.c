@@ -117,7 +117,7 @@ TEST(memory_marked_dontdump_is_left_out)
 	assert_int_equal(run("grep -c " SECRET " snap.core").status, 1);
 	assert_query("snap.core",
 		     "select omitted, captured_bytes, read_u8(start) from mappings where start = "
-		     "eval('(long)secret')",
+		     "eval('(unsigned long)secret')",
 		     "MADV_DONTDUMP,0,");
 	assert_contains(run("$GDB -batch -nx $TARGETS/hazard snap.core -ex 'p *secret'").err,
 			"Cannot access memory");
