@@ -48,7 +48,7 @@ static pid_t spawn(const char *command, int in, int out, int err)
 	}
 	setpgid(pid, pid);
 	array_add(&running, pid);
-	alarm(PATIENCE_SECONDS);
+	alarm(PATIENCE_SECONDS * (getenv("EMULATED") ? 10 : 1));
 	return pid;
 }
 
