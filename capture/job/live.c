@@ -83,10 +83,10 @@ static void capture_all(const struct job *job, const struct capture_request *req
 	size_t count = job->processes.count, start = out->count;
 	AUTO_FREE void **first_pages = must_alloc(count, sizeof(void *));
 	struct files files = { first_pages, -1 };
-	AUTO_ARRAY ARRAY(struct opener *) openers = { 0 };
+	AUTO_FREE struct opener **openers = must_alloc(count, sizeof(*openers));
 
-	array_each(process, &job->processes)
-		array_add(&openers, opener_for(process->pid));
+	for (size_t i = 0; i < count; i++)
+		openers[i] = opener_for(job->processes.items[i].pid);
 
 	int lock = job_lock(job);
 	AUTO_FREE struct rank_outcome *outcomes = capture_together(
@@ -104,9 +104,9 @@ static void capture_all(const struct job *job, const struct capture_request *req
 		if (error)
 			rank_outcome_fail(&outcomes[i], error);
 		if (outcomes[i].captured)
-			out->items[out->count - 1]->opener = openers.items[i];
-		else if (openers.items[i])
-			openers.items[i]->destroy(openers.items[i]);
+			out->items[out->count - 1]->opener = openers[i];
+		else if (openers[i])
+			openers[i]->destroy(openers[i]);
 	}
 
 	struct snapshot *first = out->count > start ? out->items[start] : NULL;

@@ -164,14 +164,18 @@ struct error *target_open(pid_t id, struct target *target)
 	if (!proc_is_ours())
 		return error_new("/proc is missing, or is that of another pid namespace; use "
 				 "unshare --mount-proc, or nsenter with both --mount and --pid");
-	for (int tries = 1;; tries++) {
-		struct error *error = open_once(id, target);
+	for (int tries = 1; tries < MOST_TRIES; tries++) {
+		struct target tried = TARGET_CLOSED;
+		struct error *error = open_once(id, &tried);
 
-		if (!error || tries == MOST_TRIES)
-			return error;
+		if (!error) {
+			*target = tried;
+			return NULL;
+		}
 		error_free(error);
-		target_close(target);
+		target_close(&tried);
 	}
+	return open_once(id, target);
 }
 
 void target_close(struct target *target)
