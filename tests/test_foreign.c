@@ -216,3 +216,20 @@ TEST(damage_to_a_core_never_crashes_or_hangs_a_query)
 		assert_in_range(run("timeout 60 panalyze bad '%s' >/dev/null", sql).status, 0, 1);
 	}
 }
+
+TEST(arm_is_unwound_through_functions_that_never_return)
+{
+	need_program("arm-linux-gnueabihf-gcc");
+	need_program("qemu-arm");
+	output_of(
+		"printf '#include <assert.h>\\n#include <stdlib.h>\\nint main(int n, char **v) {\\n"
+		"assert(n > 1);\\nv = malloc(9); free(v); free(v); }' >fails.c && "
+		"arm-linux-gnueabihf-gcc -w -g "
+		"fails.c -o fails");
+	for (int line = 4; line <= 5; line++) {
+		run("rm -f *core; ulimit -c 20000; qemu-arm -L /usr/arm-linux-gnueabihf ./fails %s",
+		    line == 5 ? "on" : "");
+		assert_query("qemu_fails_*.core --exe fails --sysroot /usr/arm-linux-gnueabihf",
+			     "select line from frames where function = 'main'", text("%d", line));
+	}
+}

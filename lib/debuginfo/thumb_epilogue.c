@@ -7,6 +7,8 @@
 #include "lib/base/text.h"
 
 #define MOST_INSTRUCTIONS 4000
+#define LONGEST_FUNCTION 2048
+#define LONGEST_PROLOGUE 64
 #define THUMB_FLAG 0x20
 #define RECORD_AND_FIRST_FRAME (4 * KIB)
 
@@ -212,6 +214,65 @@ static bool follows_call(const struct search *search, uint32_t address)
 	       (code & 0x0ffffff0) == 0x012fff30;
 }
 
+/* The registers of the push at `address`, if it saves lr. */
+static uint32_t saved_at(const struct search *search, uint32_t address)
+{
+	uint32_t code = read_at(search, address, 4);
+
+	if ((code & 0xff00) == 0xb500)
+		return (code & 0xff) | 1U << LR;
+	return (code & 0xe000ffff) == 0x4000e92d ? code >> 16 : 0;
+}
+
+/* A variadic function pushes the registers of its arguments shortly before the others. */
+static uint32_t variadic_size(const struct search *search, uint32_t push)
+{
+	for (uint32_t back = 2; back <= 8; back += 2) {
+		uint32_t code = read_at(search, push - back, 2);
+
+		if (code == 0xb408 || code == 0xb40c || code == 0xb40e || code == 0xb40f)
+			return 4 * (uint32_t)__builtin_popcount(code & 0xf);
+	}
+	return 0;
+}
+
+/* For a function that never returns, such as abort: undoes the nearest prologue before the pc. */
+static bool undo_prologue(struct search *search, struct path *path, bool by_frame_pointer)
+{
+	uint32_t pc = path->registers[PC], start = pc - 2;
+
+	while (pc - start < LONGEST_FUNCTION && !saved_at(search, start))
+		start -= 2;
+
+	uint32_t saved = saved_at(search, start);
+	struct path entry = { .known = 1U << SP };
+
+	for (uint32_t at = start; at < MIN(pc, start + LONGEST_PROLOGUE);) {
+		uint32_t code = read_at(search, at, 2), second = read_at(search, at + 2, 2);
+
+		if ((code & 0xff80) == 0xb080 || (code & 0xff00) == 0xaf00 || code == 0x466f)
+			narrow_step(search, &entry, code);
+		else if ((code & 0xffbf) == 0xed2d ||
+			 (((code & 0xfbef) == 0xf1ad || (code & 0xfbff) == 0xf2ad) &&
+			  !(second & 0x8000)))
+			wide_step(search, &entry, code, second);
+		at += code < 0xe800 ? 2 : 4;
+	}
+
+	uint32_t base = by_frame_pointer ? FRAME_POINTER : SP;
+
+	if (!((entry.known & path->known) >> base & 1) ||
+	    path->registers[base] < path->registers[SP])
+		return false;
+	path->registers[SP] = path->registers[base] - entry.registers[base];
+	/* Such a function need not save the registers that it changes. */
+	path->known &= 1U << SP | 1U << FRAME_POINTER;
+	pop(search, path, saved);
+	path->registers[SP] += variadic_size(search, start);
+	return saved && path->known >> LR & path->known >> SP & 1 &&
+	       follows_call(search, path->registers[LR]);
+}
+
 static bool is_in_thumb_code(const struct search *search, const struct trace *trace,
 			     const struct frame *frame)
 {
@@ -243,7 +304,7 @@ enum step thumb_epilogue_step(const struct trace *trace, const struct frame *fra
 {
 	struct search search = { trace->program };
 	struct path path = { .registers[PC] = (uint32_t)frame->pc };
-	bool found = false;
+	bool found = false, is_first = false;
 
 	if (!is_in_thumb_code(&search, trace, frame))
 		return STEP_NO_RULE;
@@ -258,10 +319,17 @@ enum step thumb_epilogue_step(const struct trace *trace, const struct frame *fra
 			path.registers[SP] >= frame->registers[SP] &&
 			follows_call(&search, path.registers[LR]);
 	}
+	if (!found && !frame_was_interrupted(frame) && !(is_first = starts_thread(trace, frame))) {
+		for (int by_frame_pointer = 1; !found && by_frame_pointer >= 0;
+		     by_frame_pointer--) {
+			path = *search.paths.items;
+			found = undo_prologue(&search, &path, by_frame_pointer);
+		}
+	}
 	array_free(&search.paths);
 	map_free(&search.seen, NULL);
 	if (!found)
-		return starts_thread(trace, frame) ? STEP_OUTERMOST : STEP_NO_RULE;
+		return is_first ? STEP_OUTERMOST : STEP_NO_RULE;
 	for (int number = 0; number <= SP; number++)
 		if (number == SP || has_register(trace->program->arch->preserved, (uint64_t)number))
 			frame_set_register(
