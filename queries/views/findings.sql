@@ -141,7 +141,7 @@ finding (severity, snapshot, kind, thread, message) as (
                         order by depth), '')
            || ',' || char(10)
            || iif(thread is null,
-                  coalesce('on unit ' || unit || '. ', '') || 'The device names no thread for it.',
+                  coalesce('on unit ' || unit || ', ', '') || 'in a thread that the device does not name.',
                   coalesce('in work-group (' || work_group || '), ', '')
                   || coalesce(iif(lanes = '' || lane, '', 'first in ') || 'work-item (' || work_item || '), ', '')
                   || 'thread ' || thread
