@@ -216,7 +216,6 @@ static struct cell name_address(struct request *request)
 static struct evaluation eval_on_gpu(const struct input *input, struct context *context,
 				     const char *expression, struct evaluation on_host)
 {
-
 	if (input->programs.count != 2)
 		return on_host;
 	error_free(on_host.error);

@@ -52,7 +52,7 @@ static void add_folder(struct named_queries *queries, const char *folder)
 }
 
 /* A relative folder would let whatever lies beside a core pass for the user's own SQL. */
-void named_add_users(struct named_queries *queries)
+static void add_users(struct named_queries *queries)
 {
 	AUTO_FREE char *folders = must_copy(getenv("PANALYZE_QUERIES") ?: "");
 	AUTO_FREE char *usual = user_path("XDG_CONFIG_HOME", ".config", "panalyze/queries");
@@ -88,7 +88,8 @@ struct named_queries named_all(void)
 {
 	struct named_queries queries = { 0 };
 
-	named_add_users(&queries);
+	/* The user's come first, so that they replace ours. */
+	add_users(&queries);
 	named_add_built_in(&queries);
 	array_sort(&queries.list, compare_names);
 	return queries;

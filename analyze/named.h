@@ -20,8 +20,6 @@ struct named_queries {
 
 #define AUTO_NAMED CLEANUP(named_free) struct named_queries
 
-/* The user's come first, so that they replace ours. */
-void named_add_users(struct named_queries *queries);
 void named_add_built_in(struct named_queries *queries);
 struct named_queries named_all(void);
 void named_free(struct named_queries *queries);

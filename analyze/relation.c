@@ -101,7 +101,7 @@ struct range relation_all_parts(struct relation *relation)
 	return (struct range){ 0, relation->parts.count };
 }
 
-struct cell part_cell(const struct part *part, enum role role)
+static struct cell part_cell(const struct part *part, enum role role)
 {
 	switch (role) {
 	case ROLE_SNAPSHOT:

@@ -72,7 +72,6 @@ void walk_jump(struct walk *walk, struct relation *relation, struct position pos
 void row_move(struct row *row, const struct relation *relation, const struct walk *walk);
 void row_free(struct row *row);
 struct cell relation_cell(const struct relation *relation, struct row *row, int column);
-struct cell part_cell(const struct part *part, enum role role);
 
 /*
  * Finds the rows of a walk whose `columns`, a bit each, hash to `hash`. The first probe of a kind

@@ -1,15 +1,10 @@
 #include "capture/chapel/log.h"
 
 #include "capture/chapel/lines.h"
+#include "capture/chapel/usage.h"
 #include "lib/base/cancel.h"
 
 #define RECENT 1024
-
-/* What changes the number of running tasks. Which tasks are overhead is known only at the end. */
-struct step {
-	uint32_t task : 29;
-	enum { STEP_BEGIN, STEP_END, STEP_PAUSE, STEP_TAG } kind : 3;
-};
 
 struct reader {
 	struct chapel_log *log;
@@ -25,7 +20,7 @@ struct reader {
 	size_t first_span_link;
 	int64_t user_time, system_time; /* at its start */
 	int64_t bytes;
-	ARRAY(struct step) steps;
+	chapel_steps steps;
 };
 
 static int64_t field(const struct reader *reader, enum chapel_field name)
@@ -268,12 +263,6 @@ static bool add_transfer(struct reader *reader)
 	return true;
 }
 
-static void add_duration(int64_t *sum, int64_t more)
-{
-	if (more != CHAPEL_UNKNOWN && __builtin_add_overflow(MAX(*sum, 0), more, sum))
-		*sum = INT64_MAX;
-}
-
 static void stop_clocks(struct reader *reader, int64_t time)
 {
 	struct chapel_span *span = &reader->log->spans.items[last_span(reader)];
@@ -410,7 +399,6 @@ static bool add_record(struct reader *reader)
 	} else if (kind >= CHAPEL_TAG && kind <= CHAPEL_END) {
 		add_boundary(reader);
 		reader->task = task_with_id(reader, field(reader, CH_TASK));
-
 	} else if ((reader->task = find_task(reader))) {
 		add_task_record(reader, reader->task);
 	}
@@ -454,75 +442,6 @@ static void read_records(struct reader *reader, const struct dump *dump)
 		open_span(reader);
 }
 
-static void count_tasks(struct chapel_log *log)
-{
-	array_each(each, &log->tasks) {
-		const struct chapel_task *task = *each;
-
-		if (task->overhead || task->is_main)
-			continue;
-		log->damage.unmatched +=
-			!task->site || (task->active && task->began == CHAPEL_UNKNOWN);
-		if (!task->site)
-			continue;
-		task->site->tasks++;
-		add_duration(&task->site->task_time, chapel_duration(task->began, task->ended));
-		log->spans.items[task->site->place.span].usage.tasks++;
-	}
-}
-
-/* A task that is never heard of after a pause is taken to have ended in it. */
-static void count_concurrency(struct reader *reader, uint32_t running)
-{
-	struct chapel_log *log = reader->log;
-	struct chapel_span *span = log->spans.items;
-	uint32_t pauses = 0;
-	AUTO_FREE uint32_t *lost_in = must_alloc(log->pauses + 1, sizeof(*lost_in));
-
-	span->usage.concurrency = running;
-	array_each(step, &reader->steps) {
-		const struct chapel_task *task =
-			step->kind <= STEP_END ? log->tasks.items[step->task] : NULL;
-
-		if (step->kind == STEP_TAG) {
-			span++;
-		} else if (!task) {
-			running -= lost_in[pauses];
-			lost_in[pauses++] = 0;
-		} else if (!task->overhead && task->began != CHAPEL_UNKNOWN) {
-			running = step->kind == STEP_BEGIN ? running + 1 : running - 1;
-			lost_in[task->seen_after] += task->ended == CHAPEL_UNKNOWN;
-		}
-		span->usage.concurrency = MAX(span->usage.concurrency, running);
-	}
-}
-
-/* As in chplvis, the main task counts once in each span, and once in the whole. */
-static void add_up(struct reader *reader)
-{
-	struct chapel_log *log = reader->log;
-	uint32_t main_tasks = !log->header.locale;
-	struct chapel_usage *whole = &log->usage;
-	size_t kept = 0;
-
-	count_tasks(log);
-	count_concurrency(reader, main_tasks);
-	*whole = (struct chapel_usage){ main_tasks, 0, CHAPEL_UNKNOWN, CHAPEL_UNKNOWN,
-					CHAPEL_UNKNOWN };
-	array_each(span, &log->spans) {
-		whole->tasks += span->usage.tasks;
-		whole->concurrency = MAX(whole->concurrency, span->usage.concurrency);
-		add_duration(&whole->user_time, span->usage.user_time);
-		add_duration(&whole->system_time, span->usage.system_time);
-		add_duration(&whole->clock_time, span->usage.clock_time);
-		span->usage.tasks += main_tasks;
-	}
-	array_each(site, &log->task_sites)
-		if ((*site)->tasks)
-			log->task_sites.items[kept++] = *site;
-	log->task_sites.count = kept;
-}
-
 struct chapel_log *chapel_log_read(const struct dump *dump, const struct chapel_header *header,
 				   enum chapel_detail detail)
 {
@@ -532,7 +451,7 @@ struct chapel_log *chapel_log_read(const struct dump *dump, const struct chapel_
 	read_records(&reader, dump);
 	stop_clocks(&reader, reader.log->last_time);
 	close_span(&reader);
-	add_up(&reader);
+	chapel_add_up(reader.log, &reader.steps);
 	map_free(&reader.tasks, NULL);
 	map_free(&reader.links, NULL);
 	array_free(&reader.steps);
