@@ -41,8 +41,9 @@ static pid_t spawn(const char *command, int in, int out, int err)
 		dup2(in, STDIN_FILENO);
 		dup2(out, STDOUT_FILENO);
 		dup2(err, STDERR_FILENO);
-		signal(SIGPIPE, SIG_DFL);
-		signal(SIGINT, SIG_DFL);
+		/* nohup and a shell's & leave some ignored. */
+		for (int number = 1; number < NSIG; number++)
+			signal(number, SIG_DFL);
 		execl("/bin/sh", "sh", "-c", command, NULL);
 		_exit(127);
 	}
