@@ -58,7 +58,8 @@ static struct error *open_stream(const char *path, struct output *output)
 {
 	output->stream = text_equal(path, "-") ? dup(STDOUT_FILENO) : open_pipe_or_device(path);
 	if (output->stream < 0 && errno == ELOOP)
-		return error_new("%s is another user's link to a pipe or device; name a file", path);
+		return error_new("%s is another user's link to a pipe or device; name a file",
+				 path);
 	if (output->stream < 0)
 		return error_system("cannot write to %s", path);
 	if (isatty(output->stream))

@@ -83,7 +83,8 @@ static void add_names(const struct target *target, const char *path,
 		      const struct chapel_header *header, struct snapshot *snapshot)
 {
 	AUTO_FREE char *name = must_format("%.*s0", (int)chapel_path_stem(path), path);
-	CLEANUP(chapel_dump_close) struct dump first = open_dump(target, reach_path(target, name), DUMP_CHAPEL_NAMES);
+	CLEANUP(chapel_dump_close)
+	struct dump first = open_dump(target, reach_path(target, name), DUMP_CHAPEL_NAMES);
 	struct chapel_header theirs;
 
 	if (!first.source)

@@ -78,7 +78,8 @@ static long result_of(pid_t tid)
 	return cpu_read(tid, &state) ? cpu_syscall(&state).result : -1;
 }
 
-/* Another process can change the borrowed code, say to run a setuid program that we would then steer. */
+/* Another process can change the borrowed code, say to run a setuid program that we would then
+ * steer. */
 static bool enters(pid_t tid, const struct cpu_syscall *made)
 {
 	struct cpu_state state;

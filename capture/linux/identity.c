@@ -22,7 +22,8 @@ static uint64_t capabilities_of(const char *status)
 
 static uint64_t own_capabilities(struct __user_cap_data_struct sets[2])
 {
-	syscall(SYS_capget, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3 }, sets);
+	syscall(SYS_capget, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3 },
+		sets);
 	return (uint64_t)sets[1].effective << 32 | sets[0].effective;
 }
 
@@ -34,7 +35,8 @@ static void use_capabilities(uint64_t effective)
 	own_capabilities(sets);
 	sets[0].effective = (uint32_t)effective;
 	sets[1].effective = (uint32_t)(effective >> 32);
-	syscall(SYS_capset, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3 }, sets);
+	syscall(SYS_capset, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3 },
+		sets);
 }
 
 bool identity_is_lesser(const char *status)

@@ -1,6 +1,7 @@
 /*
  * Acting as the target's user, so that the paths which it names give it none of root's rights.
- * `status` is the text of that file in /proc. These do nothing unless we are root, and it is lesser.
+ * `status` is the text of that file in /proc. These do nothing unless we are root, and it is
+ * lesser.
  */
 #pragma once
 

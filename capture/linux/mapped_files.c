@@ -85,7 +85,8 @@ static bool path_leads_to(const struct snapshot *snapshot, const char *path, int
 	    named.st_dev != mapped.st_dev || named.st_ino != mapped.st_ino)
 		return false;
 
-	AUTO_CLOSE fd = snapshot->opener ? snapshot_open_file(snapshot, path, &(uint64_t){ 0 }) : -1;
+	AUTO_CLOSE fd =
+		snapshot->opener ? snapshot_open_file(snapshot, path, &(uint64_t){ 0 }) : -1;
 
 	return !snapshot->opener || fd >= 0;
 }

@@ -111,8 +111,7 @@ static struct error *unless(bool found)
 struct error *pages_find(int pagemap, struct range range, enum page_choice choice, range_list *out)
 {
 	return unless(scan(pagemap, range, choices[choice], out, NULL) ||
-		      (errno == ENOTTY &&
-		       read_entries(pagemap, range, choice, out)));
+		      (errno == ENOTTY && read_entries(pagemap, range, choice, out)));
 }
 
 size_t pages_own_size(int pagemap, uint64_t address, size_t size)

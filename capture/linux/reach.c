@@ -35,7 +35,8 @@ static int resolve(const char *status, int directory, const char *path, uint64_t
 
 static int resolve_in_root(const struct standpoint *from, const char *path)
 {
-	size_t prefix = text_starts_with(path, from->root_name ?: "") ? strlen(from->root_name ?: "") : 0;
+	size_t prefix =
+		text_starts_with(path, from->root_name ?: "") ? strlen(from->root_name ?: "") : 0;
 
 	return resolve(from->status, from->root, path + (path[prefix] == '/' ? prefix : 0),
 		       RESOLVE_IN_ROOT);

@@ -1,7 +1,7 @@
 /*
  * Opens what a process names as the process itself would: with its rights, and within its root
- * whatever links lie on the way. A file is first pinned, by a descriptor that opens nothing, so that
- * no other can take its place between a look and the opening. Failures give -1, and set errno.
+ * whatever links lie on the way. A file is first pinned, by a descriptor that opens nothing, so
+ * that no other can take its place between a look and the opening. Failures give -1, and set errno.
  */
 #pragma once
 

@@ -3,7 +3,8 @@
  * wait and setting that wait to restart.
  *
  * The survivor is a thread in all but its ids: it shares our memory, descriptors and signal
- * handlers, but is a process with a group and a name of its own. It takes no signals but its faults.
+ * handlers, but is a process with a group and a name of its own. It takes no signals but its
+ * faults.
  */
 #pragma once
 

@@ -27,7 +27,7 @@ static const char *const default_files[] = { "core_%t_%h_%p.nvcudmp", "core.cuda
 struct trigger {
 	struct gpu_request *request;
 	struct snapshot *snapshot;
-	int folder; /* of the dump, pinned */
+	int folder;		      /* of the dump, pinned */
 	ARRAY(const char *) patterns; /* for glob */
 	glob_t earlier;
 };
@@ -71,7 +71,8 @@ static int open_pipe(const struct trigger *trigger)
 	array_each(file, &trigger->snapshot->open_files) {
 		AUTO_FREE char *link = must_format("fd/%" PRIu64, file->fd);
 		AUTO_FREE char *path = proc_link(target->directory, link);
-		AUTO_CLOSE pinned = path && !fnmatch(pattern, path, 0) ? reach_link(target, link) : -1;
+		AUTO_CLOSE pinned =
+			path && !fnmatch(pattern, path, 0) ? reach_link(target, link) : -1;
 		struct stat status;
 
 		if (pinned >= 0 && !fstat(pinned, &status) && S_ISFIFO(status.st_mode)) {

@@ -11,7 +11,7 @@
 
 struct trap {
 	uint64_t address;	    /* 0 if there is none */
-	uint64_t run; /* of the program: the next may have privileges */
+	uint64_t run;		    /* of the program: the next may have privileges */
 	uint8_t code[TRAP_CONTEXT]; /* that belongs there */
 };
 

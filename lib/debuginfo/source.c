@@ -101,7 +101,8 @@ static void try_file(struct search *search, const char *folder, const char *path
 	if (read(fd, data, to_size(size)) != (ssize_t)size || memchr(data, '\0', to_size(size)))
 		return;
 
-	struct source_text found = judge(search, (struct bytes){ data, to_size(size) }, &status, is_offered);
+	struct source_text found =
+		judge(search, (struct bytes){ data, to_size(size) }, &status, is_offered);
 
 	if (found.text.size)
 		found.text.data = arena_copy(&search->program->arena, data, to_size(size));

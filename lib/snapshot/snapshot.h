@@ -190,7 +190,8 @@ struct stall {
 
 typedef ARRAY(const char *) text_list;
 
-/* Opens a path that a live process names, as that process could. Otherwise like file_open_regular. */
+/* Opens a path that a live process names, as that process could. Otherwise like file_open_regular.
+ */
 struct opener {
 	int (*open)(const struct opener *opener, const char *path, uint64_t *size);
 	void (*destroy)(struct opener *opener);
@@ -203,8 +204,9 @@ struct snapshot {
 	int signal_code;    /* as in siginfo_t; only written, for debuggers */
 	struct maybe pause; /* nanoseconds */
 	uint64_t page_size;
-	bool complete;		    /* its file is */
-	uint64_t partial, hostless; /* flags: it is torn or lacks part of its chip; it has no process */
+	bool complete; /* its file is */
+	uint64_t partial,
+		hostless; /* flags: it is torn or lacks part of its chip; it has no process */
 	struct bytes auxv;
 	ARRAY(struct device *) devices; /* the host comes first */
 	ARRAY(struct dump) dumps;	/* reading one adds its devices */
