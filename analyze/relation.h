@@ -40,7 +40,7 @@ struct relation {
 	bool divided;
 	ARRAY(struct listed_part) parts;
 	struct map indexes;
-	uint8_t roles[64];
+	uint8_t roles[MOST_TABLE_COLUMNS];
 };
 
 /* The columns that a part fixes. */

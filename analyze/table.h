@@ -56,7 +56,7 @@ struct table {
 	/* If it is set, a scan for one value of the column `name` skips the other rows. */
 	const char *(*name_of)(const void *item);
 	/* In a huge table, a bit for each column that is worth ordering by; see grouping.h. */
-	uint32_t with_few_values;
+	uint64_t with_few_values;
 	/* Its items begin with a range, in order and apart, which gives `start` and `end`. */
 	bool is_of_ranges;
 };

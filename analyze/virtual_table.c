@@ -13,9 +13,9 @@
 /* Of a row's id. */
 #define SLOT_BITS 7
 #define ROW_BITS 28
-/* In a plan's number, above the columns. */
-#define NULL_MAY_MATCH (1 << 30) /* some constraint is IS */
-#define BOUNDED (1 << 29) /* the last arguments are the lowest `end` and the highest `start` */
+/* A plan's number. */
+#define NULL_MAY_MATCH 1 /* some constraint is IS */
+#define BOUNDED 2	 /* the last arguments are the lowest `end` and the highest `start` */
 
 static const struct table *const tables[] = {
 	&snapshots_table,      &devices_table,	      &threads_table,
@@ -131,33 +131,29 @@ static bool choose_bounds(const struct table *table, sqlite3_index_info *plan, i
 	return true;
 }
 
-/* The plan's text lists the columns that its rows are to be in the order of. */
-static void choose_order(const struct table *table, sqlite3_index_info *plan)
+/* Lists in `columns` those that the rows will be in the order of. */
+static bool choose_order(const struct table *table, sqlite3_index_info *plan, char *columns)
 {
-	char columns[MOST_GROUPED + 1] = "";
-
 	if (!plan->nOrderBy || plan->nOrderBy > MOST_GROUPED)
-		return;
+		return false;
 	for (int i = 0; i < plan->nOrderBy; i++) {
 		int column = plan->aOrderBy[i].iColumn;
 
 		if (column < 0 || plan->aOrderBy[i].desc || !(table->with_few_values >> column & 1))
-			return;
+			return false;
 		columns[i] = (char)(column + 1);
 	}
 	/* For DISTINCT, SQLite needs no sort, and LIMIT can end the scan. */
-	if (sqlite3_vtab_distinct(plan) > 1)
-		return;
-	plan->idxStr = sqlite3_mprintf("%s", columns);
-	plan->needToFreeIdxStr = plan->orderByConsumed = plan->idxStr != NULL;
+	return sqlite3_vtab_distinct(plan) <= 1;
 }
 
-/* The plan's number has a bit for each column that must equal an argument, in column order. */
+/* The plan's text lists columns, from 1: those that must equal an argument, then the order. */
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 {
 	const struct relation *relation = ((struct virtual_table *)base)->relation;
 	const struct table *table = relation->table;
 	double parts = typical_parts(table->grain), share = 1;
+	char equal[MOST_TABLE_COLUMNS + 1] = "", order[MOST_GROUPED + 1] = "";
 	int arguments = 0;
 
 	for (int column = 0; table->schema->columns[column].name; column++) {
@@ -166,8 +162,8 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 
 		if (constraint < 0)
 			continue;
+		equal[arguments] = (char)(column + 1);
 		plan->aConstraintUsage[constraint].argvIndex = ++arguments;
-		plan->idxNum |= 1 << column;
 		if (plan->aConstraint[constraint].op == SQLITE_INDEX_CONSTRAINT_IS)
 			plan->idxNum |= NULL_MAY_MATCH;
 		if (role == ROLE_THREAD || role == ROLE_MODULE)
@@ -177,14 +173,16 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *plan)
 		else
 			share = MAX(share / 4, 0.01);
 	}
-	choose_order(table, plan);
+	plan->orderByConsumed = choose_order(table, plan, order);
+	plan->idxStr = sqlite3_mprintf("%s%s", equal, plan->orderByConsumed ? order : "");
+	plan->needToFreeIdxStr = true;
 
 	double rows = choose_bounds(table, plan, arguments) ? parts : parts * table->rows_per_part;
 
 	/* An index spares a join its scans, but every part must still be listed to build it. */
 	plan->estimatedCost = rows * (0.5 + share / 2);
 	plan->estimatedRows = (sqlite3_int64)MAX(1, rows * share);
-	return SQLITE_OK;
+	return plan->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int open_scan(sqlite3_vtab *table, sqlite3_vtab_cursor **ret)
@@ -308,19 +306,17 @@ static int reorder_scan(struct scan *scan, const char *columns)
 	return advance_scan(&scan->base);
 }
 
-static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, int argc,
+static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *listed, int argc,
 		      sqlite3_value **argv)
 {
 	struct scan *scan = (struct scan *)cursor;
 	struct relation *relation = scan->relation;
 	uint64_t columns = 0, hash = 0;
 
-	(void)argc;
 	grouping_free(&scan->grouping);
 	scan->walk = (struct walk){ relation_all_parts(relation) };
-	for (unsigned left = (unsigned)(plan & ~(NULL_MAY_MATCH | BOUNDED)); left;
-	     left &= left - 1) {
-		int column = __builtin_ctz(left);
+	for (int left = plan & BOUNDED ? argc - 2 : argc; left; left--) {
+		int column = *listed++ - 1;
 		struct cell wanted = cell_from_sql(*argv++);
 
 		if (!wanted.type && !(plan & NULL_MAY_MATCH))
@@ -337,7 +333,7 @@ static int start_scan(sqlite3_vtab_cursor *cursor, int plan, const char *order, 
 	scan->indexed =
 		columns && relation_probe(relation, &scan->walk, columns, hash, &scan->matches);
 	arrive(scan, scan->indexed ? next_match(scan) : walk_start(&scan->walk, relation));
-	return order ? reorder_scan(scan, order) : outcome();
+	return *listed ? reorder_scan(scan, listed) : outcome();
 }
 
 static int scan_is_done(sqlite3_vtab_cursor *cursor)

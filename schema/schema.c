@@ -18,6 +18,12 @@ const struct table_schema *const schema_tables[] = {
 #include "schema/tables.def"
 	NULL
 };
+
+#define TABLE(name, description) _Static_assert(0
+#define COLUMN(table, name, type, description) + 1
+#define ID(table, name, kind, description) + 1
+#define END <= MOST_TABLE_COLUMNS, "too many columns");
+#include "schema/tables.def"
 /* clang-format on */
 
 /* SQLite takes a column's affinity from words in these; BLOB means none. */

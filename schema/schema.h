@@ -25,6 +25,8 @@ enum id_kind {
 	ID_STACK,
 };
 
+/* A set of columns is a word. */
+#define MOST_TABLE_COLUMNS 64
 #define COUNTED_IDS (ID_KERNEL + 1)
 #define IDS_PER_SNAPSHOT INT64_C(100000000)
 

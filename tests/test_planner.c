@@ -200,6 +200,14 @@ static void put_answer(FILE *script, const char *sql, const char *database)
 	fputs("))", script);
 }
 
+static void assert_nothing_differs(const char *script)
+{
+	assert_string_equal(output_of("panalyze " INPUTS
+				      " --format json -f %s >said && tr -d '[]\\n' <said",
+				      script),
+			    "");
+}
+
 static void run_round(void)
 {
 	FILE *script = fopen("round.sql", "w");
@@ -218,9 +226,26 @@ static void run_round(void)
 		fputs(";\n", script);
 	}
 	fclose(script);
-	assert_string_equal(output_of("panalyze " INPUTS " --format json -f round.sql "
-				      "| tr -d '[]\\n'"),
-			    "");
+	assert_nothing_differs("round.sql");
+}
+
+static void try_every_column(void)
+{
+	FILE *script = fopen("columns.sql", "w");
+
+	fputs("attach 'plain.db' as plain;\n", script);
+	array_each(sample, &samples)
+		for (const struct column *column = sample->schema->columns; column->name; column++)
+			fprintf(script,
+				"with wanted (it) as (select max(`%2$s`) from plain.%1$s) "
+				"select '%1$s.%2$s' as differs where "
+				"(select count(*) from main.%1$s where `%2$s` is (select it from "
+				"wanted)) <> "
+				"(select count(*) from plain.%1$s where `%2$s` is (select it from "
+				"wanted));\n",
+				sample->schema->name, column->name);
+	fclose(script);
+	assert_nothing_differs("columns.sql");
 }
 
 TEST(random_queries_answer_as_on_a_plain_copy)
@@ -233,6 +258,7 @@ TEST(random_queries_answer_as_on_a_plain_copy)
 	snapshot_of("waits");
 	output_of("panalyze " INPUTS " --db plain.db --tables all");
 	find_samples();
+	try_every_column();
 	for (long left = strtol(getenv("ROUNDS") ?: "1", NULL, 10); left > 0; left--)
 		run_round();
 }

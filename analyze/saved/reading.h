@@ -32,8 +32,9 @@ struct saved_table {
 	size_t count, steps;
 	ARRAY(struct row_run) runs;
 	sqlite3_stmt *statement;
-	size_t at;	      /* the row that the statement stands on; or SIZE_MAX */
-	uint16_t columns[64]; /* the statement's for each of the schema's; 0 if it has none */
+	size_t at; /* the row that the statement stands on; or SIZE_MAX */
+	uint16_t columns[MOST_TABLE_COLUMNS]; /* the statement's for each of the schema's; 0 if it
+						 has none */
 };
 
 enum saved_kind { NOT_A_DATABASE, OTHER_DATABASE, OUR_DATABASE };
