@@ -1,9 +1,10 @@
 # Included by the Makefile. Tests that need a program built a certain way build it themselves.
 
 # The slowest start first, so that none is left running alone.
-SLOWEST := $(patsubst %,tests/test_%.c,harm intel diagnosis openmp gpu_capture debuggers foreign)
+SLOWEST := $(patsubst %,tests/test_%.c,harm diagnosis intel openmp gpu_capture debuggers foreign precopy values)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(SLOWEST) \
 	$(filter-out $(SLOWEST),$(wildcard tests/test_*.c)))
+TESTS := $(filter-out $(EXCEPT:%=$(BUILD)/tests/test_%),$(TESTS))
 TARGETS := $(addprefix $(BUILD)/targets/,deadlock hazard exec_loop workload waits epiphany_host interfere.so \
 	omp_deadlock.gcc-O2 omp_truth.g++-O1 omp_truth.gfortran-O1 omp_tool.so many_cpus.so \
 	ranks.openmpi ranks.mpich failing lockstep timeouts changer \
