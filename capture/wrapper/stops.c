@@ -85,6 +85,8 @@ static void hide_interruption(struct member_thread *thread, int signal, struct t
 		signal && (is_settled || member_disposition(thread->member, thread->tid, signal) ==
 						 SIGNAL_CAUGHT);
 
+	/* On ARM, a stop just before the call starts again must not pass for a new call. */
+	thread->wait.switches += call.result != -EINTR && !is_settled;
 	if (may_be_caught)
 		thread->handled_sp = cpu_sp(&tracee->found);
 	if (thread->handled_sp != cpu_sp(&tracee->found))

@@ -154,7 +154,8 @@ static void *start_children(void *unused)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	for (;; usleep(1000))
+	/* A traced thread never runs if signals come faster than its tracer passes them on. */
+	for (;; usleep(getenv("EMULATED") ? 20000 : 1000))
 		kill(getpid(), SIGCHLD);
 	return unused;
 }
