@@ -141,6 +141,7 @@ static long time_out_again_and_again(void)
 	X(timed_accept, accept4(timed(listener()), NULL, NULL, 0)) \
 	X(connect, connect_past_backlog()) \
 	X(recv, recv(quiet_socket(), bytes, 1, 0)) \
+	X(timed_recv, recv(timed(quiet_socket()), bytes, 1, 0)) \
 	X(recvmsg, recvmsg(timed(quiet_socket()), &(struct msghdr){ NULL, 0, &piece, 1 }, 0)) \
 	X(recvmmsg, recvmmsg(timed(quiet_socket()), &(struct mmsghdr){ { NULL, 0, &piece, 1 } }, 1, 0, NULL)) \
 	X(readv, readv(timed(quiet_socket()), &piece, 1)) \
