@@ -46,7 +46,7 @@ static struct error *write_file(const char *root, const char *path, const struct
 				struct range span)
 {
 	AUTO_FREE char *target = make_room(root, path);
-	AUTO_FREE uint8_t *piece = must_resize(NULL, MIB, 1);
+	AUTO_FREE uint8_t *piece = must_align(MIB);
 	AUTO_CLOSE fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
 	uint64_t done = 0;
 

@@ -133,7 +133,7 @@ struct error *output_open_named(const char *path, struct output *output)
 
 static struct error *pass_on(const struct output *output)
 {
-	AUTO_FREE uint8_t *piece = must_resize(NULL, MIB, 1);
+	AUTO_FREE uint8_t *piece = must_align(MIB);
 	struct stat status;
 	ssize_t got;
 

@@ -89,7 +89,7 @@ static bool may_ask_for_userfaults(const struct target *target, const struct sna
 	const uint32_t request = UFFDIO_API;
 	uint64_t size = 0, at = region->mapping.file_offset;
 	AUTO_CLOSE fd = mapped_file_open(target, snapshot, region, &size);
-	AUTO_FREE uint8_t *piece = must_resize(NULL, CODE_PIECE + sizeof(request), 1);
+	AUTO_FREE uint8_t *piece = must_align(CODE_PIECE + sizeof(request));
 
 	for (size = MIN(size, at + range_size(region->mapping.range)); at < size;
 	     at += CODE_PIECE) {

@@ -27,6 +27,11 @@ void *must_resize(void *memory, uint64_t count, uint64_t size)
 	return checked(reallocarray(memory, to_size(MAX(count, 1)), to_size(size)));
 }
 
+void *must_align(size_t size)
+{
+	return checked(aligned_alloc(4 * KIB, to_size(round_up(size, 4 * KIB))));
+}
+
 void *must_share(size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -23,6 +23,8 @@
 __attribute__((noreturn)) void out_of_memory(void);
 void *must_alloc(uint64_t count, uint64_t size); /* zeroed */
 void *must_resize(void *memory, uint64_t count, uint64_t size);
+/* For bulk reads. Some CPUs copy pages four times slower to where malloc puts a large block. */
+void *must_align(size_t size);
 void *must_share(size_t size); /* zeroed, and shared with later forks; munmap frees it */
 char *must_copy(const char *text);
 char *must_format(const char *format, ...) PRINTF_LIKE(1);

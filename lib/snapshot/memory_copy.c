@@ -96,7 +96,7 @@ struct error *placements_read(const placement_list *placements, struct range spa
 static void copy_pieces(void *context)
 {
 	struct copy *copy = context;
-	AUTO_FREE uint8_t *data = must_resize(NULL, PIECE_SIZE, 1);
+	AUTO_FREE uint8_t *data = must_align(PIECE_SIZE);
 	AUTO_ARRAY range_list unreadable = { 0 };
 	struct error *error = NULL;
 	struct range piece;

@@ -74,7 +74,7 @@ static struct error *write_in_turn(struct packer *packer, size_t index, const st
 static void pack_blocks(void *context)
 {
 	struct packer *packer = context;
-	AUTO_FREE uint8_t *plain = must_resize(NULL, BLOCK_SIZE, 1);
+	AUTO_FREE uint8_t *plain = must_align(BLOCK_SIZE);
 	AUTO_ARRAY range_list unreadable = { 0 };
 	AUTO_BUFFER packed = { 0 };
 	struct error *error = NULL;
