@@ -23,7 +23,7 @@ static void compare_piece(void *context, size_t index)
 {
 	struct comparison *comparison = context;
 	struct range piece = comparison->pieces.items[index];
-	uint8_t copied[PIECE_SIZE], now[PIECE_SIZE];
+	_Alignas(64) uint8_t copied[PIECE_SIZE], now[PIECE_SIZE];
 
 	if (comparison->differs)
 		return;

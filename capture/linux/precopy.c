@@ -52,7 +52,7 @@ bool precopy_plan(struct precopy *precopy)
 
 	machine_read(draft);
 	process_read(target, draft);
-	if (!tracking_is_available() ||
+	if (!tracking_is_available() || !precopy_has_few_mappings(target) ||
 	    (!regions->list.count &&
 	     !succeeded(regions_read(target->directory, &draft->arena, regions))) ||
 	    !precopy_suits_contents(target, regions, draft) ||

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/snapshot/rank.h"
 
+#include <fcntl.h>
 #include <linux/ioctl.h>
 #include <linux/userfaultfd.h>
 #include <string.h>
@@ -36,6 +37,18 @@ bool precopy_suits_process(const struct target *target)
 	return size >= SMALLEST_SIZE && !proc_number(target->status, "Seccomp") &&
 	       proc_number(target->status, "Threads") <= size / BYTES_PER_THREAD &&
 	       !fork_rules_for_pages(target);
+}
+
+bool precopy_has_few_mappings(const struct target *target)
+{
+	AUTO_CLOSE fd = openat(target->directory, "maps", O_RDONLY | O_CLOEXEC);
+	char piece[4 * KIB];
+	size_t lines = 0;
+
+	for (ssize_t got; lines <= MOST_MAPPINGS && (got = read(fd, piece, sizeof(piece))) > 0;)
+		while (got--)
+			lines += piece[got] == '\n';
+	return lines <= MOST_MAPPINGS;
 }
 
 /* A write to a page that the kernel has pinned passes no page table, and would go unnoticed. */

@@ -9,6 +9,8 @@ bool precopy_suits_process(const struct target *target);
 /* Also asks the above. `snapshot` holds what process_read gives. */
 bool precopy_suits_contents(const struct target *target, const struct regions *regions,
 			    const struct snapshot *snapshot);
+/* Far quicker than reading the regions, if there are too many. */
+bool precopy_has_few_mappings(const struct target *target);
 /* Searches its programs and libraries, while the process runs. */
 bool precopy_suits_code(const struct target *target, const struct regions *regions,
 			const struct snapshot *snapshot);
