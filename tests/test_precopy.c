@@ -96,6 +96,18 @@ TEST(much_change_during_the_copy_ends_it)
 	assert_lacks(after_change("move", "DURING_COPY"), COPIED_AHEAD);
 }
 
+TEST(a_process_that_sweeps_its_memory_is_spared_a_fork)
+{
+	need_precopy();
+
+	struct target target = start("workload 300 0 1 rewrite");
+
+	/* A sample sees nothing while the writer is off the CPU. */
+	for (int tries = 0; !strstr(capture(&target, ""), "freeze: it keeps rewriting"); tries++)
+		assert_true(tries < 50);
+	finish(&target);
+}
+
 TEST(racing_changes_never_tear_it)
 {
 	static const char *const ways[] = { "racing", "racing mappings" };

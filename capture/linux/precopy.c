@@ -73,9 +73,14 @@ bool precopy_plan(struct precopy *precopy)
 
 	array_each(region, &regions->list)
 		left += is_worth_tracking(region) ? region->shared + region->swapped : 0;
-	precopy->is_fit = precopy->copied.count && left <= precopy->allowance &&
-			  precopy_suits_code(target, regions, draft) &&
-			  precopy_suits_pace(target, &precopy->copied);
+	if (!precopy->copied.count || left > precopy->allowance ||
+	    !precopy_suits_code(target, regions, draft))
+		return false;
+
+	enum pace pace = precopy_measure_pace(target, &precopy->copied);
+
+	precopy->is_fit = pace == PACE_SLOW;
+	precopy->is_swept = pace == PACE_SWEEPING;
 	return precopy->is_fit;
 }
 

@@ -15,6 +15,7 @@ struct precopy {
 	struct snapshot *draft; /* as of the first stop; it decides where memory lies in the file */
 
 	bool is_fit;
+	bool is_swept;		  /* the process keeps rewriting most of its memory */
 	int tracking;		  /* -1 until that stop */
 	uint64_t size, allowance; /* of private memory; and of what may be left for the last stop */
 	uint64_t untracked;	  /* what is left for it in any case */

@@ -26,7 +26,8 @@
 #define SAMPLES 512
 #define SAMPLE_SIZE 256
 #define MOST_CHANGED_SAMPLES 4
-/* The readings lie apart by about a thirtieth of the time that the copy will take. */
+/* The readings lie apart by about that share of the time that the copy will take. */
+#define WAITS_IN_A_COPY 30
 #define BYTES_PER_MICROSECOND (256 * KIB)
 #define LONGEST_WAIT_MICROSECONDS 100000
 
@@ -153,17 +154,34 @@ static struct sample *take_samples(const struct target *target, const range_list
 	return samples;
 }
 
-bool precopy_suits_pace(const struct target *target, const range_list *memory)
+static struct sample *take_later_samples(const struct target *target, const range_list *memory)
 {
-	AUTO_FREE struct sample *before = take_samples(target, memory);
-	size_t changed = 0;
-
 	usleep((useconds_t)MIN(range_list_size(memory) / BYTES_PER_MICROSECOND,
 			       LONGEST_WAIT_MICROSECONDS));
+	return take_samples(target, memory);
+}
 
-	AUTO_FREE struct sample *after = take_samples(target, memory);
+static bool differ(const struct sample *a, const struct sample *b)
+{
+	return memcmp(a, b, sizeof(*a)) != 0;
+}
+
+enum pace precopy_measure_pace(const struct target *target, const range_list *memory)
+{
+	AUTO_FREE struct sample *first = take_samples(target, memory);
+	AUTO_FREE struct sample *second = take_later_samples(target, memory);
+	size_t changed = 0;
 
 	for (size_t i = 0; i < SAMPLES; i++)
-		changed += memcmp(&before[i], &after[i], sizeof(*before)) != 0;
-	return changed <= MOST_CHANGED_SAMPLES;
+		changed += differ(&first[i], &second[i]);
+	if (changed <= MOST_CHANGED_SAMPLES)
+		return PACE_SLOW;
+
+	/* Writes that keep to a few busy pages reach no new ones. */
+	AUTO_FREE struct sample *third = take_later_samples(target, memory);
+
+	for (size_t i = 0; i < SAMPLES; i++)
+		if (!differ(&first[i], &second[i]) && differ(&second[i], &third[i]))
+			changed += WAITS_IN_A_COPY;
+	return changed < SAMPLES / 2 ? PACE_BRISK : PACE_SWEEPING;
 }

@@ -14,5 +14,9 @@ bool precopy_has_few_mappings(const struct target *target);
 /* Searches its programs and libraries, while the process runs. */
 bool precopy_suits_code(const struct target *target, const struct regions *regions,
 			const struct snapshot *snapshot);
-/* Reads a sample of `memory` twice, while the process runs. */
-bool precopy_suits_pace(const struct target *target, const range_list *memory);
+
+/* How much would change during a copy: little, too much for a pre-copy, or most of it. */
+enum pace { PACE_SLOW, PACE_BRISK, PACE_SWEEPING };
+
+/* Reads a sample of `memory` again and again, while the process runs. */
+enum pace precopy_measure_pace(const struct target *target, const range_list *memory);

@@ -344,6 +344,9 @@ static struct error *attempt(struct capture *capture)
 		capture->history->has_copied_ahead = true;
 		return copy_ahead(capture);
 	}
+	/* After a fork it would lose more time to page faults than the stop takes. */
+	if (capture->precopy.is_swept)
+		capture->why_frozen = capture->why_frozen ?: "it keeps rewriting its memory";
 	TRY(stop_for(capture, copy_memory));
 	/* A fork has finished already, since its copy lasts only as long as the tracing thread. */
 	return capture->why_frozen ? complete_snapshot(capture) : NULL;
