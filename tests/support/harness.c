@@ -1,5 +1,6 @@
 #include "tests/support/harness.h"
 
+#include "capture/linux/procfs.h"
 #include "lib/base/arena.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 120
+#define SETTLING_MILLISECONDS 30
 
 static struct arena texts;
 static ARRAY(pid_t) running;
@@ -136,6 +138,19 @@ static const char *read_until(const struct target *target, const char *last)
 	return said;
 }
 
+static bool has_running_thread(pid_t pid)
+{
+	AUTO_CLOSE process = proc_open(pid);
+	AUTO_ARRAY id_list tids = { 0 };
+	struct task_stat stat;
+
+	proc_list(process, "task", &tids);
+	array_each(tid, &tids)
+		if (proc_task_stat(process, *tid, &stat) && stat.state == 'R')
+			return true;
+	return false;
+}
+
 struct target start(const char *format, ...)
 {
 	int to[2] = { -1, -1 }, from[2] = { -1, -1 };
@@ -148,6 +163,10 @@ struct target start(const char *format, ...)
 	close(to[0]);
 	close(from[1]);
 	target.said = read_until(&target, "ready\n");
+	/* The thread that said so may still be in its write. Some targets never rest. */
+	for (int tries = 0; tries < SETTLING_MILLISECONDS && has_running_thread(target.pid);
+	     tries++)
+		usleep(1000);
 	return target;
 }
 
