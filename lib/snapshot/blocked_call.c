@@ -21,7 +21,8 @@ const struct open_file *blocked_call_file(const struct snapshot *snapshot,
 	static const char *const others[] = { "pread64", "pwrite64", "flock",	"fcntl",
 					      "fcntl64", "ioctl",    "fsync",	"fdatasync",
 					      "accept",	 "accept4",  "connect", "recvfrom",
-					      "recvmsg", "sendto",   "sendmsg", "recv", "send", NULL };
+					      "recvmsg", "sendto",   "sendmsg", "recv",
+					      "send",	 NULL };
 	const char *name = thread->syscall_name;
 	uint64_t fd = (uint32_t)thread->syscall_arguments[0].value;
 
