@@ -56,7 +56,7 @@ ARCHIVE := $(BUILD)/objects/everything.a
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all setup demo lint format clean always
+.PHONY: all setup demo lint check-format format clean always
 
 all: $(BUILD)/pcap $(BUILD)/panalyze $(BUILD)/panalyze.so
 
@@ -131,13 +131,19 @@ C_FILES = $(shell find lib capture schema analyze extension tests -name '*.[ch]'
 format:
 	@clang-format -i $(C_FILES)
 
-lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+lint: check-format $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+check-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+# How far the analyzer follows one function. This is clang's own default.
+ANALYZER_NODES ?= 225000
 
 tidy/tests/targets/%: MPI_HEADERS = $(addprefix -isystem ,$(shell mpicc.openmpi --showme:incdirs))
 tidy/capture/linux/%_arm.c: LANGUAGE += --target=aarch64-linux-gnu
 tidy/%: $(GENERATED)
-	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fopenmp $(MPI_HEADERS) 2>&1 | \
+	@clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) -fopenmp $(MPI_HEADERS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) 2>&1 | \
 		{ ! grep -v '^[0-9]* warnings\? generated.$$'; }
 
 clean:
