@@ -133,25 +133,13 @@ static void *read_from_memory(void *pid)
 	return read(fd, path, 1) < 0 ? NULL : pid;
 }
 
-static bool has_stuck_thread(int directory)
-{
-	AUTO_ARRAY id_list tids = { 0 };
-	struct task_stat stat;
-
-	proc_list(directory, "task", &tids);
-	array_each(tid, &tids)
-		if (proc_task_stat(directory, *tid, &stat) && stat.state == 'D')
-			return true;
-	return false;
-}
-
 /* A thread that is stuck in a file system can keep everyone out of its process's memory. */
 static bool memory_answers(int directory, pid_t pid)
 {
 	uint64_t deadline = clock_nanoseconds(CLOCK_REALTIME) + PROBE_PATIENCE;
 	pthread_t probe;
 
-	if (!has_stuck_thread(directory) ||
+	if (!proc_has_thread_in_state(directory, 'D') ||
 	    pthread_create(&probe, NULL, read_from_memory, (void *)(intptr_t)pid) ||
 	    !pthread_timedjoin_np(
 		    probe, NULL,

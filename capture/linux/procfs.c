@@ -152,3 +152,15 @@ bool proc_lives(pid_t pid, uint64_t started)
 			return true;
 	return false;
 }
+
+bool proc_has_thread_in_state(int directory, char state)
+{
+	AUTO_ARRAY id_list tids = { 0 };
+	struct task_stat stat;
+
+	proc_list(directory, "task", &tids);
+	array_each(tid, &tids)
+		if (proc_task_stat(directory, *tid, &stat) && stat.state == state)
+			return true;
+	return false;
+}

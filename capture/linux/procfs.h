@@ -28,6 +28,7 @@ struct task_stat {
 };
 
 bool proc_task_stat(int directory, pid_t tid, struct task_stat *ret);
+bool proc_has_thread_in_state(int directory, char state);
 char *proc_task_file(int directory, pid_t tid, const char *name);
 
 /* Whether the process that `started` then has a thread that is not ending. */

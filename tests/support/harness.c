@@ -138,19 +138,6 @@ static const char *read_until(const struct target *target, const char *last)
 	return said;
 }
 
-static bool has_running_thread(pid_t pid)
-{
-	AUTO_CLOSE process = proc_open(pid);
-	AUTO_ARRAY id_list tids = { 0 };
-	struct task_stat stat;
-
-	proc_list(process, "task", &tids);
-	array_each(tid, &tids)
-		if (proc_task_stat(process, *tid, &stat) && stat.state == 'R')
-			return true;
-	return false;
-}
-
 struct target start(const char *format, ...)
 {
 	int to[2] = { -1, -1 }, from[2] = { -1, -1 };
@@ -163,8 +150,11 @@ struct target start(const char *format, ...)
 	close(to[0]);
 	close(from[1]);
 	target.said = read_until(&target, "ready\n");
+
+	AUTO_CLOSE process = proc_open(target.pid);
+
 	/* The thread that said so may still be in its write. Some targets never rest. */
-	for (int tries = 0; tries < SETTLING_MILLISECONDS && has_running_thread(target.pid);
+	for (int tries = 0; tries < SETTLING_MILLISECONDS && proc_has_thread_in_state(process, 'R');
 	     tries++)
 		usleep(1000);
 	return target;
