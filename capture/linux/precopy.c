@@ -43,6 +43,15 @@ static bool succeeded(struct error *error)
 	return fine;
 }
 
+/* The survey may have read them. */
+static bool have_regions(struct precopy *precopy)
+{
+	return precopy->regions->list.count ||
+	       (precopy_has_few_mappings(precopy->target) &&
+		succeeded(regions_read(precopy->target->directory, &precopy->draft->arena,
+				       precopy->regions)));
+}
+
 bool precopy_plan(struct precopy *precopy)
 {
 	const struct target *target = precopy->target;
@@ -52,9 +61,7 @@ bool precopy_plan(struct precopy *precopy)
 
 	machine_read(draft);
 	process_read(target, draft);
-	if (!tracking_is_available() || !precopy_has_few_mappings(target) ||
-	    (!regions->list.count &&
-	     !succeeded(regions_read(target->directory, &draft->arena, regions))) ||
+	if (!tracking_is_available() || !have_regions(precopy) ||
 	    !precopy_suits_contents(target, regions, draft) ||
 	    loan_find_code(precopy->loan, target, regions) ||
 	    !succeeded(selection_choose(target, regions, draft, NULL, NULL, memory)))
