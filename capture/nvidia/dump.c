@@ -1,5 +1,6 @@
 #include "capture/nvidia/dump.h"
 
+#include "capture/nvidia/faults.h"
 #include "capture/nvidia/names.h"
 #include "lib/base/clock.h"
 #include "lib/base/map.h"
@@ -15,7 +16,6 @@
 #define LISTED_ALLOCATION_LIMIT (4 * MIB)
 /* Of a lane's local memory, and so of any set of registers. */
 #define PART_SIZE_LIMIT (16 * MIB)
-#define TRAP "Trace/breakpoint trap"
 
 struct gpu {
 	struct device *device;
@@ -476,52 +476,15 @@ static const char *sm_exception(struct reader *reader, struct bytes sm)
 		       : exception_name(reader, code);
 }
 
-/* A warp that has an error pc, and no lane with an exception, has the one of its SM. */
-static void finish_warp(struct thread *thread, const char *sm_fault)
+static void read_faults(struct reader *reader, struct gpu *gpu)
 {
-	array_each(lane, &thread->lanes) {
-		thread->fault = thread->fault ?: lane->fault;
-		if (lane->active && lane->own->pc && !thread->pc.known)
-			thread->pc = known(lane->own->pc);
-	}
-	if (thread->fault || !thread->fault_pc.known)
-		return;
-	thread->fault = sm_fault;
-	array_each(lane, &thread->lanes)
-		lane->fault = lane->active ? sm_fault : NULL;
-}
-
-/* As from __brkpt. Like cuda-gdb, we blame it only if the device has no exception. */
-static void blame_traps(struct device *device)
-{
-	array_each(thread, &device->threads) {
-		thread->fault = thread->state ? TRAP : NULL;
-		array_each(lane, &thread->lanes)
-			lane->fault = lane->active ? thread->fault : NULL;
-	}
-}
-
-static void place_faults(struct reader *reader, struct gpu *gpu)
-{
-	struct map of_sm = { 0 }, claimed = { 0 };
+	AUTO_ARRAY sm_fault_list faults = { 0 };
 
 	array_each(sm, &gpu->sms)
 		if (row_u32(*sm, SM_EXCEPTION))
-			map_put(&of_sm, row_u32(*sm, SM_ID), (void *)sm_exception(reader, *sm));
-	array_each(thread, &gpu->device->threads) {
-		finish_warp(thread, map_get(&of_sm, thread->unit.value));
-		if (thread->fault)
-			map_put(&claimed, thread->unit.value, thread);
-	}
-	array_each(sm, &gpu->sms)
-		if (row_u32(*sm, SM_EXCEPTION) && !map_get(&claimed, row_u32(*sm, SM_ID)))
-			array_add(&gpu->device->faults, sm_exception(reader, *sm),
-				  known(row_u32(*sm, SM_ID)),
+			array_add(&faults, sm_exception(reader, *sm), known(row_u32(*sm, SM_ID)),
 				  { row_u64(*sm, SM_PC), row_u32(*sm, SM_HAS_PC) != 0 });
-	if (!claimed.count && !gpu->device->faults.count)
-		blame_traps(gpu->device);
-	map_free(&of_sm, NULL);
-	map_free(&claimed, NULL);
+	cuda_place_faults(gpu->device, &faults);
 }
 
 static int compare_warps(const void *a, const void *b)
@@ -541,7 +504,7 @@ static void finish_device(struct reader *reader, struct gpu *gpu)
 	device->pause = reader->dump->pause;
 	array_sort(&device->threads, compare_warps);
 	link_kernels(gpu);
-	place_faults(reader, gpu);
+	read_faults(reader, gpu);
 	/* All devices of a process share one address space. */
 	array_each(extent, &reader->memory) {
 		array_push(&space->memory, *extent);
