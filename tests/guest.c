@@ -43,7 +43,7 @@ TEST(a_deadlock_is_explained_by_every_route)
 		     "select syscall, thread_state, count(*) from threads group by 1, 2",
 		     "futex,sleeping,3\nread,sleeping,1");
 	assert_query("snap.core", "select message from problems", "");
-	/* On 32-bit ARM, gdb needs libc's debug info to get out of a mutex. */
+	/* On 32-bit ARM, the guest's gdb does not show the arguments of the threads in a mutex. */
 	assert_contains(
 		output_of("gdb -batch -nx $TARGETS/deadlock snap.core -ex 'thread apply all bt'"),
 		sizeof(long) == 8 ? "amount=50" : "announce (unused=0x0)");
